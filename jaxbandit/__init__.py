@@ -22,14 +22,20 @@ if TYPE_CHECKING:
     from jaxbandit import testing as testing
     from jaxbandit import theory as theory
     from jaxbandit.core.component import Component as Component
+    from jaxbandit.core.component import Room as Room
+    from jaxbandit.core.component import derived as derived
     from jaxbandit.core.component import static as static
     from jaxbandit.core.protocols import Environment as Environment
     from jaxbandit.core.protocols import Learner as Learner
+    from jaxbandit.core.protocols import Metric as Metric
     from jaxbandit.core.records import Decision as Decision
     from jaxbandit.core.records import Feedback as Feedback
+    from jaxbandit.core.records import Named as Named
     from jaxbandit.core.records import Observation as Observation
     from jaxbandit.core.records import Round as Round
+    from jaxbandit.core.records import Snapshot as Snapshot
     from jaxbandit.core.records import Spec as Spec
+    from jaxbandit.core.records import Step as Step
     from jaxbandit.core.summation import Sum as Sum
     from jaxbandit.explorer import explore as explore
     from jaxbandit.papers import Reproduction as Reproduction
@@ -61,9 +67,9 @@ _SUBPACKAGES = (
     "theory",
 )
 _NAMES = {
-    "core.component": ("Component", "static"),
-    "core.protocols": ("Environment", "Learner"),
-    "core.records": ("Decision", "Feedback", "Observation", "Round", "Spec"),
+    "core.component": ("Component", "Room", "derived", "static"),
+    "core.protocols": ("Environment", "Learner", "Metric"),
+    "core.records": ("Decision", "Feedback", "Named", "Observation", "Round", "Snapshot", "Spec", "Step"),
     "core.summation": ("Sum",),
     "explorer": ("explore",),
     "papers": ("Reproduction", "redraw", "reproduce"),

@@ -6,11 +6,11 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from jaxbandit.core import checks
-from jaxbandit.core.extras import require
 from jaxbandit.core.protocols import Environment, Learner
 from jaxbandit.run import arguments
 from jaxbandit.run.grid import Grid, at_point, axes_of, cases_of
 from jaxbandit.run.sweeps import simulate
+from jaxbandit.support.extras import require
 
 
 def explore(

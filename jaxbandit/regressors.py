@@ -47,7 +47,7 @@ class Regressor(Component, abc.ABC):
     optimizer: Any = dataclasses.field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
-        self._set(learning_rate=checked_rate(self.learning_rate, self.optimizer))
+        self.set_fields(learning_rate=checked_rate(self.learning_rate, self.optimizer))
 
     @abc.abstractmethod
     def parameters(self, spec: Spec, key: Array) -> Any:
@@ -175,7 +175,7 @@ class Network(Regressor):
     def __post_init__(self) -> None:
         super().__post_init__()
         widths = self.hidden if isinstance(self.hidden, list | tuple) else [self.hidden]
-        self._set(hidden=tuple(checks.integer("a width in hidden", width) for width in widths))
+        self.set_fields(hidden=tuple(checks.integer("a width in hidden", width) for width in widths))
 
     def parameters(self, spec: Spec, key: Array) -> list[Layer]:
         assert spec.features is not None

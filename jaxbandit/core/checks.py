@@ -14,7 +14,7 @@ INT32_MAX = 2**31 - 1
 FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 
-def _is_traced(value: Any) -> bool:
+def is_traced(value: Any) -> bool:
     """Inside `jit` or `vmap` a number has no value to check yet. Looked up so as not to import JAX."""
     jax = sys.modules.get("jax")
     return jax is not None and isinstance(value, jax.core.Tracer)
@@ -43,7 +43,7 @@ def number(
     open_high: bool = False,
 ) -> float:
     """A finite real between `low` and `high`."""
-    if _is_traced(value):
+    if is_traced(value):
         return value
     value = _plain(value)
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
@@ -69,7 +69,7 @@ def probability(name: str, value: Any) -> float:
 
 def integer(name: str, value: Any, low: int = 1, high: int = INT32_MAX) -> int:
     """A whole number from `low` to `high`. A whole float, such as `1e6`, is taken."""
-    if _is_traced(value):
+    if is_traced(value):
         return value
     value = _plain(value)
     wanted = f"{name} must be a whole number from {low} to {high:,}"
@@ -83,7 +83,7 @@ def integer(name: str, value: Any, low: int = 1, high: int = INT32_MAX) -> int:
 
 def flag(name: str, value: Any) -> bool:
     """True or False."""
-    if _is_traced(value):
+    if is_traced(value):
         return value
     value = _plain(value)
     if not isinstance(value, bool):

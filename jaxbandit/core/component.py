@@ -1,6 +1,7 @@
 """The base of learners, environments and schedules: a frozen dataclass that is also a pytree."""
 
 import dataclasses
+import functools
 import inspect
 import numbers
 from collections.abc import Iterable
@@ -9,7 +10,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, dataclass_transform
 import jax
 import numpy as np
 
-from jaxbandit.core import html
+from jaxbandit.core import checks
+from jaxbandit.core.structure import Layout, Mixed, Structure
+from jaxbandit.support import html
 
 
 def static(*, default: Any = dataclasses.MISSING, kw_only: bool = False) -> Any:
@@ -20,23 +23,38 @@ def static(*, default: Any = dataclasses.MISSING, kw_only: bool = False) -> Any:
 @jax.tree_util.register_static
 @dataclasses.dataclass(frozen=True)
 class Room:
-    """The length of a buffer whose used part is set by a swept field.
+    """The `size` of a buffer whose used part is set by a numeric field, such as a sliding window.
 
-    A sweep gives every point the largest `Room` among them, so that they share one compilation.
-    Results must therefore not depend on `size`.
+    Keep one in a `derived` field. A sweep gives every point the largest `Room` among them, so that they
+    share one compilation. Results must therefore not depend on `size`.
     """
 
     size: int
 
     @classmethod
     def at_least(cls, needed: int) -> "Room":
-        """The next power of two, so that nearby values reuse a compilation."""
-        return cls(1 << (needed - 1).bit_length())
+        """The next power of two, so that nearby values reuse a compilation.
+
+        If `needed` is traced, the size is 0 until `rollout` makes it one more than the horizon.
+        """
+        if checks.is_traced(needed):
+            return cls(0)
+        return cls(1 << (checks.integer("needed", needed) - 1).bit_length())
 
 
 def derived() -> Any:
-    """Declare a field that `__post_init__` works out from the others. It is not an argument."""
+    """Declare a field that `__post_init__` works out and stores with `set_fields`. It is not an argument."""
     return dataclasses.field(init=False, repr=False)
+
+
+def _is_array(value: Any) -> bool:
+    return isinstance(value, np.ndarray | jax.Array) and _is_numeric(value)
+
+
+def _holds_nan(value: Any) -> bool:
+    if checks.is_traced(value) or not jax.dtypes.issubdtype(getattr(value, "dtype", float), np.floating):
+        return False
+    return bool(np.isnan(value).any())
 
 
 def _is_numeric(value: Any) -> bool:
@@ -63,7 +81,7 @@ def _all_plain_numbers(value: Any) -> bool:
 
 
 def _show(value: Any) -> str:
-    if isinstance(value, np.ndarray | jax.Array) and not isinstance(value, jax.core.Tracer):
+    if isinstance(value, np.ndarray | jax.Array) and not checks.is_traced(value):
         return repr(np.asarray(value).tolist()) if value.size <= 12 else f"<array {value.shape}>"
     if callable(value) and hasattr(value, "__name__"):
         return str(value.__name__)
@@ -94,7 +112,8 @@ class Component:
 
     Numbers, arrays and nested components are leaves: they can be swept in one compilation. Anything
     else (text, functions, optimisers) and any field declared with `static` is part of the structure.
-    `__post_init__` may validate, since JAX rebuilds instances without calling it.
+    In a field that mixes arrays with other things, the arrays are leaves. `__post_init__` may validate
+    and set attributes, since JAX rebuilds instances without calling it.
     """
 
     if TYPE_CHECKING:
@@ -116,38 +135,64 @@ class Component:
         cls.__init__ = __init__  # type: ignore[assignment, method-assign]
         jax.tree_util.register_pytree_with_keys(cls, cls._flatten, cls._unflatten)
 
-    def _set(self, **values: Any) -> None:
-        """Store checked values from `__post_init__`."""
+    def set_fields(self, **values: Any) -> None:
+        """Store checked or `derived` values. Call it only from `__post_init__`."""
         vars(self).update(values)
 
-    def _sort_fields(self) -> None:
-        """Decide once which fields are leaves, as JAX later swaps their values for arbitrary objects."""
-        traced = []
-        for field in dataclasses.fields(self):
-            value = vars(self)[field.name] = _canonical(field, getattr(self, field.name))
-            leaves = jax.tree.leaves(value)
-            if not field.metadata.get("static") and all(map(_is_numeric, leaves)):
-                traced.append(field.name)
-                if any(not isinstance(x, jax.core.Tracer) and np.isnan(x).any() for x in leaves):
-                    raise ValueError(f"{field.name} must not hold NaN, got {_show(value)}")
-        self._set(_traced=tuple(traced))
+    _set = set_fields  # subclasses written for release 0.1 may have copied this name from the built-in ones
 
-    def _flatten(self) -> tuple[list[tuple[Any, Any]], Any]:
-        values = vars(self)
-        traced = values["_traced"]
-        fixed = tuple((name, values[name]) for name in self.__dataclass_fields__ if name in values.keys() - traced)
-        return [(jax.tree_util.GetAttrKey(name), values[name]) for name in traced], (traced, fixed)
+    def _sort_fields(self) -> None:
+        """Decide once which attributes hold leaves, as JAX later swaps their values for arbitrary objects."""
+        fields, traced, mixed = {field.name: field for field in dataclasses.fields(self)}, [], []
+        for name, field in fields.items():
+            vars(self)[name] = _canonical(field, getattr(self, name))
+        attributes = self._attributes()
+        for name in {**fields, **attributes}:
+            value = attributes[name]
+            if name in fields and fields[name].metadata.get("static"):
+                continue
+            leaves, tree = jax.tree.flatten(value)
+            # An undeclared whole number may be a size, which must keep its value while tracing.
+            if all(map(_is_numeric, leaves)) and (name in fields or not any(isinstance(x, int) for x in leaves)):
+                traced.append(name)
+                if name in fields and any(map(_holds_nan, leaves)):
+                    raise ValueError(f"{name} must not hold NaN, got {_show(value)}")
+            elif any(map(_is_array, leaves)):
+                traced.append(name)
+                mixed.append((name, Mixed(tree, tuple(map(_is_array, leaves)))))
+        vars(self)["_layout"] = Layout(tuple(traced), tuple(mixed), frozenset(attributes))
+
+    def _attributes(self) -> dict[str, Any]:
+        """All that the instance holds, but for what can be worked out again."""
+        return {
+            name: value
+            for name, value in vars(self).items()
+            if name != "_layout" and not isinstance(getattr(type(self), name, None), functools.cached_property)
+        }
+
+    def _flatten(self) -> tuple[list[tuple[Any, Any]], Structure]:
+        layout, fixed = vars(self)["_layout"], self._attributes()
+        children = {name: fixed.pop(name) for name in layout.traced}
+        for name, mixed in layout.mixed:
+            children[name], fixed[name] = mixed.split(children[name])
+        ordered = tuple((name, fixed[name]) for name in {**self.__dataclass_fields__, **fixed} if name in fixed)
+        return [(jax.tree_util.GetAttrKey(name), child) for name, child in children.items()], Structure(layout, ordered)
 
     @classmethod
-    def _unflatten(cls, structure: Any, leaves: Iterable[Any]) -> Self:
-        traced, fixed = structure
+    def _unflatten(cls, structure: Structure, leaves: Iterable[Any]) -> Self:
+        layout, fixed = structure.layout, dict(structure.fixed)
+        children = dict(zip(layout.traced, leaves, strict=True))
+        for name, mixed in layout.mixed:
+            children[name] = mixed.join(children[name], fixed[name])
         self = object.__new__(cls)
-        vars(self).update(fixed, _traced=traced, **dict(zip(traced, leaves, strict=True)))
+        vars(self).update(fixed | children, _layout=layout)
         return self
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some fields changed, checked like a new one."""
-        return dataclasses.replace(self, **changes)
+        copy, built = dataclasses.replace(self, **changes), vars(self)["_layout"].built
+        vars(copy).update({name: value for name, value in self._attributes().items() if name not in built})
+        return copy
 
     def __repr__(self) -> str:
         shown = ", ".join(f"{name}={_show(value)}" for name, value in settings(self).items())

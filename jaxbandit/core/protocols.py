@@ -1,4 +1,4 @@
-"""What a learner and an environment must do. Every method describes one run; only the engine batches."""
+"""What a learner, an environment and a metric must do. Every method describes one run; only the engine batches."""
 
 import abc
 import math
@@ -7,7 +7,8 @@ from typing import Any, ClassVar, Literal
 from jax import Array
 
 from jaxbandit.core.component import Component
-from jaxbandit.core.records import Decision, Feedback, Observation, Round, Spec
+from jaxbandit.core.records import Decision, Feedback, Observation, Round, Snapshot, Spec, Step
+from jaxbandit.core.summation import Sum
 
 
 class Learner(Component, abc.ABC):
@@ -17,10 +18,13 @@ class Learner(Component, abc.ABC):
         reads: The side information that it uses. A learner that reads `"nothing"` runs as one copy
             for each discrete context. One that reads `"anything"` is given every round as it is.
         rewards: The range of rewards that it is valid for.
+        iid_only: Those of its diagnostics that hold only if rounds are independent and identically
+            distributed. Recording one on an environment that changes gives a warning.
     """
 
     reads: ClassVar[Literal["nothing", "context", "features", "anything"]] = "nothing"
     rewards: ClassVar[tuple[float, float]] = (-math.inf, math.inf)
+    iid_only: ClassVar[tuple[str, ...]] = ()
 
     @abc.abstractmethod
     def init(self, spec: Spec, key: Array) -> Any:
@@ -41,12 +45,12 @@ class Learner(Component, abc.ABC):
         """
         return key
 
-    def diagnostics(self, state: Any, spec: Spec, t: Array) -> dict[str, Array]:
-        """Named scalars to add to the result. They are computed at recorded rounds only."""
+    def diagnostics(self, state: Any, spec: Spec, t: Array) -> dict[str, Any]:
+        """Scalars or `Named` arrays to add to the result, by name. They are computed at recorded rounds only."""
         return {}
 
     def prepare(self, spec: Spec, horizon: int) -> "Learner":
-        """Refuse a problem, or fill in settings that depend on it. Runs once, on plain Python values."""
+        """Refuse a problem, or fill in settings that depend on it. Runs once, before the first round."""
         return self
 
 
@@ -56,7 +60,7 @@ class Environment(Component, abc.ABC):
     @property
     @abc.abstractmethod
     def spec(self) -> Spec:
-        """The problem's sizes and range of rewards. Read once, on plain Python values."""
+        """The problem's sizes and range of rewards. Read once, before the first round."""
 
     @abc.abstractmethod
     def round(self, state: Any, t: Array, noise: Any) -> Round:
@@ -78,10 +82,37 @@ class Environment(Component, abc.ABC):
         """How many rounds' feedback the learner has after round `t`: from `t - spec.backlog` to `t`."""
         return t
 
-    def diagnostics(self, state: Any, t: Array) -> dict[str, Array]:
-        """Named scalars to add to the result. They are computed at recorded rounds only."""
+    def diagnostics(self, state: Any, t: Array) -> dict[str, Any]:
+        """Scalars or `Named` arrays to add to the result, by name. They are computed at recorded rounds only."""
         return {}
 
     def prepare(self, horizon: int) -> "Environment":
-        """Refuse a horizon that the problem cannot fill. Runs once, on plain Python values."""
+        """Refuse a horizon that the problem cannot fill. Runs once, before the first round."""
         return self
+
+
+class Metric(Component, abc.ABC):
+    """Something to measure in every run. Pass one to `simulate` as `metrics={"name": MyMetric()}`.
+
+    A count or a total needs `init` and `update`. A function of the learner's state needs only `value`.
+
+    Attributes:
+        better: Whether `"lower"` or `"higher"` values are good, for `tune`, `best` and `worst`.
+    """
+
+    better: ClassVar[Literal["lower", "higher"] | None] = None
+
+    def init(self, spec: Spec, key: Array) -> Any:
+        """The metric's own state before the first round: any pytree of arrays."""
+        return ()
+
+    def update(self, state: Any, step: Step) -> Any:
+        """The metric's state after one more round, with the same shapes and types."""
+        return state
+
+    def value(self, state: Any, run: Snapshot) -> Any:
+        """What to record: a scalar or a `Named` array. It is computed at recorded rounds only.
+
+        By default it is the state, or the value of a state that is a `Sum`.
+        """
+        return state.value if isinstance(state, Sum) else state

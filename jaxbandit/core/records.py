@@ -2,10 +2,14 @@
 
 import dataclasses
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax
 from jax import Array
+
+UNKNOWN_RANGE = (math.inf, -math.inf)
+"""`Spec.rewards` of a table that is traced. It suits any learner, whose own range is then checked in each round."""
 
 
 @jax.tree_util.register_static
@@ -88,3 +92,54 @@ class Feedback(NamedTuple):
     def probability(self) -> Array:
         """The probability that the action was played at."""
         return self.probabilities[self.action]
+
+
+class Step(NamedTuple):
+    """One finished round, as a `Metric` sees it.
+
+    Attributes:
+        obs: What the learner saw. `obs.t` is the round.
+        action: The arm played.
+        reward: What it paid.
+        probabilities: The distribution that it was drawn from, or None.
+        means: Each arm's expected reward in this round.
+        regret: The best available mean less the played arm's mean.
+        state: The learner's state after the round.
+        env_state: The environment's state after the round.
+    """
+
+    obs: Observation
+    action: Array
+    reward: Array
+    probabilities: Any
+    means: Array
+    regret: Array
+    state: Any
+    env_state: Any
+
+
+class Snapshot(NamedTuple):
+    """A run after round `t`, as a `Metric` sees it: the `learner` and the `env` as they run, and their states."""
+
+    t: Array
+    spec: Spec
+    learner: Any
+    state: Any
+    env: Any
+    env_state: Any
+
+
+class Named:
+    """A metric or diagnostic that is an array, with a name for each of its dimensions: `Named(pulls, "arm")`.
+
+    The names become dimensions of the result, after `seed` and `t`.
+    """
+
+    def __init__(self, values: Any, dims: str | Sequence[str]) -> None:
+        self.values, self.dims = values, tuple(dims) if isinstance(dims, tuple | list) else (dims,)
+
+    def __repr__(self) -> str:
+        return f"Named({self.values!r}, {self.dims!r})"
+
+
+jax.tree_util.register_pytree_node(Named, lambda x: ((x.values,), x.dims), lambda dims, leaves: Named(leaves[0], dims))

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from jaxbandit.core.extras import require
 from jaxbandit.data import cells, layout
+from jaxbandit.support.extras import require
 
 _SAMPLE_BYTES = 2**15
 _SAMPLE_LINES = 100

@@ -21,7 +21,7 @@ class Adversarial(Environment):
     rewards: Any
 
     def __post_init__(self) -> None:
-        self._set(rewards=checks.array("rewards", self.rewards, ("rounds", "arms")))
+        self.set_fields(rewards=checks.array("rewards", self.rewards, ("rounds", "arms")))
 
     @property
     def spec(self) -> Spec:

@@ -68,7 +68,7 @@ class Associative(Environment):
     edges: Any = derived()
 
     def __post_init__(self) -> None:
-        self._set(
+        self.set_fields(
             bits=checks.integer("bits", self.bits),
             payoffs=checks.array("payoffs", self.payoffs, ("arms", "2"), 0, 1),
         )
@@ -76,10 +76,10 @@ class Associative(Environment):
             raise ValueError(f"payoffs must have shape (arms, 2), got shape {self.payoffs.shape}")
         if len(self._rules()) != len(self.payoffs):
             raise ValueError(f"targets must be one rule, or {len(self.payoffs)} to match payoffs, got {self.targets}")
-        self._set(ones=self._checked_ones(), inputs=self._checked_inputs(), edges=None)
+        self.set_fields(ones=self._checked_ones(), inputs=self._checked_inputs(), edges=None)
         if self.weights is not None:
-            self._set(weights=self._checked_weights())
-            self._set(edges=edges_of(self.weights))
+            self.set_fields(weights=self._checked_weights())
+            self.set_fields(edges=edges_of(self.weights))
 
     def _rules(self) -> list[Any]:
         targets = self.targets if isinstance(self.targets, list | tuple) else [self.targets] * len(self.payoffs)

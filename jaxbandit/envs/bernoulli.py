@@ -21,7 +21,7 @@ class Bernoulli(Environment):
     means: Any
 
     def __post_init__(self) -> None:
-        self._set(means=priors.checked("means", self.means, ("arms",), 0, 1))
+        self.set_fields(means=priors.checked("means", self.means, ("arms",), 0, 1))
 
     @property
     def spec(self) -> Spec:
@@ -51,7 +51,7 @@ class Tabular(Environment):
     edges: Any = derived()
 
     def __post_init__(self) -> None:
-        self._set(means=priors.checked("means", self.means, ("contexts", "arms"), 0, 1), edges=None)
+        self.set_fields(means=priors.checked("means", self.means, ("contexts", "arms"), 0, 1), edges=None)
         if self.weights is not None:
             weights = checks.array("weights", self.weights, ("contexts",), 0)
             if len(weights) != self.means.shape[0] or not weights.any():
@@ -59,7 +59,7 @@ class Tabular(Environment):
                     f"weights must be {self.means.shape[0]} numbers, one a context and not all 0, "
                     f"got {len(weights)} that sum to {weights.sum():g}"
                 )
-            self._set(weights=weights, edges=edges_of(weights))
+            self.set_fields(weights=weights, edges=edges_of(weights))
 
     @property
     def spec(self) -> Spec:

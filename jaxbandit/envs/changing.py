@@ -22,9 +22,9 @@ class _Changing(Environment):
 
     def _check(self, axes: tuple[str, ...], std: float | None) -> None:
         if std is not None:
-            self._set(std=checks.number("std", std, 0))
+            self.set_fields(std=checks.number("std", std, 0))
         name = "means" if std is not None else "with std=None rewards are 0 or 1, so means"
-        self._set(means=priors.checked(name, self.means, axes, *_range(std)))
+        self.set_fields(means=priors.checked(name, self.means, axes, *_range(std)))
 
 
 def _range(std: float | None) -> tuple[float, float]:
@@ -59,7 +59,7 @@ class Piecewise(_Changing):
                 f"changes must be {self.means.shape[0] - 1} increasing round(s), one fewer than the phases of means, "
                 f"got {reprlib.repr(changes.tolist())}"
             )
-        self._set(changes=changes)
+        self.set_fields(changes=changes)
 
     @property
     def spec(self) -> Spec:

@@ -24,7 +24,7 @@ class Gaussian(Environment):
         std = checks.array("std", self.std, ("arms",), 0) if np.ndim(self.std) else checks.number("std", self.std, 0)
         if np.shape(std) not in ((), means.shape):
             raise ValueError(f"std must be one number, or {means.shape[0]} to match means, got {np.size(std)}")
-        self._set(means=means, std=std)
+        self.set_fields(means=means, std=std)
 
     @property
     def spec(self) -> Spec:

@@ -25,10 +25,10 @@ class _Features(Environment):
     weights: Any = dataclasses.field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
-        self._set(arms=checks.integer("arms", self.arms), features=checks.integer("features", self.features))
+        self.set_fields(arms=checks.integer("arms", self.arms), features=checks.integer("features", self.features))
         axes = ("features",) if checks.flag("per_arm", self.per_arm) else ("arms", "features")
         if self.weights is not None:
-            self._set(weights=priors.checked("weights", self.weights, axes))
+            self.set_fields(weights=priors.checked("weights", self.weights, axes))
             if self.weights.shape != self._shape:
                 raise ValueError(f"weights must have shape {self._shape}, got shape {self.weights.shape}")
 

@@ -19,7 +19,7 @@ class Prior(Component, abc.ABC):
     shape: Any = static()
 
     def __post_init__(self) -> None:
-        self._set(shape=tuple(checks.integer("shape", size) for size in np.ravel(self.shape)))
+        self.set_fields(shape=tuple(checks.integer("shape", size) for size in np.ravel(self.shape)))
 
     @property
     def _support(self) -> tuple[float, float]:

@@ -44,7 +44,7 @@ class _Rows(Environment):
             raise ValueError(f"{name} must have a row for each of x's {len(x)}, got {rows}")
         if len(names) != arms:
             raise ValueError(f"names must name all {arms} arms, got {len(names)} names")
-        self._set(x=x, names=names)
+        self.set_fields(x=x, names=names)
 
     def _spec(self, low: float, high: float) -> Spec:
         boolean = bool(((self.x == 0) | (self.x == 1)).all())
@@ -100,10 +100,10 @@ class Classification(_Rows):
             raise ValueError(f"y[{row}] must be a label, got {y[row]}")
         if self.names is None:
             labels, y = np.unique(y, return_inverse=True)
-            self._set(names=labels)
+            self.set_fields(names=labels)
         for row in np.flatnonzero(~np.isin(y, np.arange(len(self.names))))[:1]:
             raise ValueError(f"with names, y[{row}] must be a position from 0 to {len(self.names) - 1}, got {y[row]}")
-        self._set(y=y.astype(np.int32))
+        self.set_fields(y=y.astype(np.int32))
         self._check("y", len(y), len(self.names))
 
     @property
@@ -123,7 +123,7 @@ class RewardRows(_Rows):
     rewards: Any
 
     def __post_init__(self) -> None:
-        self._set(rewards=checks.array("rewards", self.rewards, ("rows", "arms")).astype(np.float32))
+        self.set_fields(rewards=checks.array("rewards", self.rewards, ("rows", "arms")).astype(np.float32))
         self._check("rewards", *self.rewards.shape)
 
     @property

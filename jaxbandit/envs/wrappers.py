@@ -56,7 +56,7 @@ class Delayed(_Wrapper):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._set(rounds=checks.integer("rounds", self.rounds, 0))
+        self.set_fields(rounds=checks.integer("rounds", self.rounds, 0))
 
     @property
     def spec(self) -> Spec:
@@ -77,7 +77,7 @@ class Batched(_Wrapper):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._set(size=checks.integer("size", self.size))
+        self.set_fields(size=checks.integer("size", self.size))
 
     @property
     def spec(self) -> Spec:
@@ -109,14 +109,14 @@ class Sleeping(_Wrapper):
         super().__post_init__()
         arms, ndim = self.env.spec.arms, np.array(self.awake, object).ndim
         if ndim == 0:
-            self._set(arms=arms, awake=checks.number("awake", self.awake, 0, 1, open_low=True))
+            self.set_fields(arms=arms, awake=checks.number("awake", self.awake, 0, 1, open_low=True))
             return
         awake = checks.array("awake", self.awake, ("rounds", "arms")[-ndim:], 0, 1)
         if awake.shape[-1] != arms:
             raise ValueError(f"awake must have an entry for each of the {arms} arms, got shape {awake.shape}")
         for row in np.flatnonzero(~awake.any(axis=-1))[:1]:
             raise ValueError(f"awake leaves no available arm in round {row + 1}; every round needs one")
-        self._set(arms=arms, awake=awake)
+        self.set_fields(arms=arms, awake=awake)
 
     @property
     def spec(self) -> Spec:

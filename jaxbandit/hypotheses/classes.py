@@ -29,7 +29,7 @@ class Conjunctions(HypothesisClass):
     literals: int = static(default=2)
 
     def __post_init__(self) -> None:
-        self._set(literals=checks.integer("literals", self.literals))
+        self.set_fields(literals=checks.integer("literals", self.literals))
 
     def size(self, features: int) -> int:
         return math.comb(features, self.literals) * 2**self.literals
@@ -66,7 +66,7 @@ class DNF(HypothesisClass):
     literals: int = static(default=2)
 
     def __post_init__(self) -> None:
-        self._set(terms=checks.integer("terms", self.terms), literals=checks.integer("literals", self.literals))
+        self.set_fields(terms=checks.integer("terms", self.terms), literals=checks.integer("literals", self.literals))
 
     def _term_classes(self, features: int) -> list[Conjunctions]:
         return [Conjunctions(length) for length in range(1, min(self.literals, features) + 1)]
@@ -114,7 +114,7 @@ class Stumps(HypothesisClass):
 
     def __post_init__(self) -> None:
         axes = ("features", "cuts") if np.array(self.thresholds, object).ndim > 1 else ("cuts",)
-        self._set(thresholds=checks.array("thresholds", self.thresholds, axes))
+        self.set_fields(thresholds=checks.array("thresholds", self.thresholds, axes))
 
     @classmethod
     def at_quantiles(cls, x: Any, cuts: int = 9) -> Self:

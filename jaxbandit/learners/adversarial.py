@@ -60,7 +60,7 @@ class EXP3(_ImportanceWeighted):
 
     def __post_init__(self) -> None:
         if self.gamma is not None:
-            self._set(gamma=checks.number("gamma", self.gamma, 0, 1, open_low=True))
+            self.set_fields(gamma=checks.number("gamma", self.gamma, 0, 1, open_low=True))
 
     def prepare(self, spec: Spec, horizon: int) -> Learner:
         tuned = min(1, math.sqrt(spec.arms * _log_arms(spec) / ((math.e - 1) * horizon)))
@@ -91,9 +91,9 @@ class EXP3IX(_ImportanceWeighted):
 
     def __post_init__(self) -> None:
         if self.eta is not None:
-            self._set(eta=checks.positive("eta", self.eta))
+            self.set_fields(eta=checks.positive("eta", self.eta))
         if self.gamma is not None:
-            self._set(gamma=checks.number("gamma", self.gamma, 0))
+            self.set_fields(gamma=checks.number("gamma", self.gamma, 0))
 
     def prepare(self, spec: Spec, horizon: int) -> Learner:
         eta = math.sqrt(2 * _log_arms(spec) / (spec.arms * horizon)) if self.eta is None else self.eta

@@ -54,7 +54,7 @@ class _Reduction(ScoreLearner):
 
     def _make_room(self, pulls: int) -> None:
         pulls = checks.integer("pulls", pulls, self._settings()[0].min_examples, MAX_EXAMPLES)
-        self._set(pulls=pulls, room=Room.at_least(pulls))
+        self.set_fields(pulls=pulls, room=Room.at_least(pulls))
 
     def prepare(self, spec: Spec, horizon: int) -> Learner:
         if spec.per_arm:
@@ -148,7 +148,7 @@ class ABPNaive(_Reduction):
     hypotheses: HypothesisClass = Conjunctions(2)
 
     def __post_init__(self) -> None:
-        self._set(min_count=MaxDiversity(self.hypotheses, self.min_count).min_count)
+        self.set_fields(min_count=MaxDiversity(self.hypotheses, self.min_count).min_count)
         self._make_room(self.pulls)
 
     def _settings(self) -> tuple[Solver, Any]:

@@ -53,12 +53,12 @@ class EXP4P(Learner):
         if isinstance(self.policies, type):
             checks.instance("policies", self.policies, HypothesisClass, "hypotheses.Conjunctions(2)")
         if not (isinstance(self.policies, HypothesisClass) or callable(self.policies)):
-            self._set(policies=_checked_table(self.policies))
+            self.set_fields(policies=_checked_table(self.policies))
         checks.number("delta", self.delta, 0, 1, open_low=True, open_high=True)
         if self.floor is not None:
-            self._set(floor=checks.positive("floor", self.floor))
+            self.set_fields(floor=checks.positive("floor", self.floor))
         if self.bonus is not None:
-            self._set(bonus=checks.number("bonus", self.bonus, 0))
+            self.set_fields(bonus=checks.number("bonus", self.bonus, 0))
 
     def prepare(self, spec: Spec, horizon: int) -> Learner:
         if isinstance(self.policies, HypothesisClass):

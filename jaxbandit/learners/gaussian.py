@@ -34,7 +34,7 @@ class GaussianThompson(Learner):
         checks.positive("std", self.std)
         checks.number("prior_mean", self.prior_mean)
         if self.prior_std is not None:
-            self._set(prior_std=checks.positive("prior_std", self.prior_std))
+            self.set_fields(prior_std=checks.positive("prior_std", self.prior_std))
 
     def prepare(self, spec: Spec, horizon: int) -> Learner:
         if self.prior_std is None and self.prior_mean != 0:

@@ -42,7 +42,7 @@ class GradientBandit(DistributionLearner):
 
     def __post_init__(self) -> None:
         checks.flag("baseline", self.baseline)
-        self._set(learning_rate=checked_rate(self.learning_rate, self.optimizer))
+        self.set_fields(learning_rate=checked_rate(self.learning_rate, self.optimizer))
 
     def _optimizer(self) -> Any:
         import optax

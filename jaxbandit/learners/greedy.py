@@ -26,7 +26,7 @@ class EpsilonGreedy(DistributionLearner):
         if callable(self.epsilon):
             checks.function("epsilon", self.epsilon, "schedules.InverseTime()")
         else:
-            self._set(epsilon=checks.probability("epsilon", self.epsilon))
+            self.set_fields(epsilon=checks.probability("epsilon", self.epsilon))
 
     def prepare(self, spec: Spec, horizon: int) -> Learner:
         if callable(schedule := self.epsilon) and type(schedule) is not InverseTime:
@@ -71,7 +71,7 @@ class ExploreThenCommit(ScoreLearner):
     pulls: int = 10
 
     def __post_init__(self) -> None:
-        self._set(pulls=checks.integer("pulls", self.pulls))
+        self.set_fields(pulls=checks.integer("pulls", self.pulls))
 
     def scores(self, state: ArmStats, obs: Observation) -> Array:
         return jnp.where(state.pulls < self.pulls, jnp.inf, state.mean)

@@ -45,7 +45,7 @@ class SlidingWindowUCB(ScoreLearner):
     def __post_init__(self) -> None:
         checks.number("c", self.c, 0)
         window = None if self.window is None else checks.integer("window", self.window, high=_LONGEST_WINDOW)
-        self._set(window=window, room=Room.at_least((window or 0) + 1))
+        self.set_fields(window=window, room=Room.at_least((window or 0) + 1))
 
     def prepare(self, spec: Spec, horizon: int) -> Learner:
         tuned = max(1, round(2 * math.sqrt(horizon * math.log(horizon))))
@@ -95,7 +95,7 @@ class DiscountedUCB(ScoreLearner):
     def __post_init__(self) -> None:
         checks.number("c", self.c, 0)
         discount = None if self.discount is None else checks.number("discount", self.discount, 0, 1, open_low=True)
-        self._set(discount=discount, decay=None if discount is None else 1 - discount)
+        self.set_fields(discount=discount, decay=None if discount is None else 1 - discount)
 
     def prepare(self, spec: Spec, horizon: int) -> Learner:
         return self.replace(discount=1 - 1 / (4 * math.sqrt(horizon))) if self.discount is None else self

@@ -60,7 +60,7 @@ class MOSS(IndexLearner):
     def __post_init__(self) -> None:
         checks.number("c", self.c, 0)
         if self.horizon is not None:
-            self._set(horizon=checks.integer("horizon", self.horizon))
+            self.set_fields(horizon=checks.integer("horizon", self.horizon))
 
     def prepare(self, spec: Spec, horizon: int) -> Learner:
         return self.replace(horizon=horizon) if self.horizon is None else self

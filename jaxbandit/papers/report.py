@@ -13,11 +13,12 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
-from jaxbandit.core import checks, html
-from jaxbandit.core.atomic import replacing
+from jaxbandit.core import checks
 from jaxbandit.papers.paper import Claim, Paper
 from jaxbandit.plot import style
 from jaxbandit.results import Result, load
+from jaxbandit.support import html
+from jaxbandit.support.atomic import replacing
 
 NAMES = ("seldin2011", "strehl2006", "sutton2018")
 

@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from jaxbandit.core import checks
-from jaxbandit.core.atomic import replacing
+from jaxbandit.support.atomic import replacing
 
 # From the palette of Okabe and Ito, without its yellow, which is faint on white.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#000000", "#E69F00", "#56B4E9")

@@ -113,7 +113,7 @@ class Network(Classifier):
             raise TypeError(f"hidden must be a list of widths, such as [16], got {self.hidden!r}")
         if self.optimizer is not None and not callable(self.optimizer):
             raise TypeError("optimizer must be a function of the learning rate: pass optax.sgd, not optax.sgd(0.1)")
-        self._set(
+        self.set_fields(
             hidden=tuple(checks.integer("a width in hidden", width) for width in self.hidden),
             steps=checks.integer("steps", self.steps),
             batch=checks.integer("batch", self.batch),

@@ -43,7 +43,7 @@ class CostSensitive(SplitSolver):
 
     def __post_init__(self) -> None:
         checks.instance("classifier", self.classifier, Classifier, "prediction.ERM()")
-        self._set(min_count=checks.integer("min_count", self.min_count))
+        self.set_fields(min_count=checks.integer("min_count", self.min_count))
         for name in ("epsilon", "mean_share", "choice_share"):
             checks.number(name, getattr(self, name), 0, 1, open_low=True, open_high=True)
         checks.number("mean_share + choice_share", self.mean_share + self.choice_share, 0, 1, open_high=True)

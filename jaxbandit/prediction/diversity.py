@@ -43,7 +43,7 @@ class MaxDiversity(SplitSolver):
 
     def __post_init__(self) -> None:
         checks.instance("hypotheses", self.hypotheses, HypothesisClass, "hypotheses.Conjunctions(2)")
-        self._set(min_count=checks.integer("min_count", self.min_count))
+        self.set_fields(min_count=checks.integer("min_count", self.min_count))
 
     @property
     def _family(self) -> HypothesisClass:

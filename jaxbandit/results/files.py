@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from jaxbandit.core.atomic import replacing
+from jaxbandit.support.atomic import replacing
 
 FORMAT_VERSION = 1
 _LARGEST_VARIABLE = 2**31 - 4  # bytes; SciPy writes a variable's size as a signed 32-bit number

@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from jaxbandit.core import checks, html
+from jaxbandit.core import checks
 from jaxbandit.results import files, statistics, tables
+from jaxbandit.support import html
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from jaxbandit.core import extras
 from jaxbandit.run.batches import LARGEST_PER_RUN, Group
 from jaxbandit.run.fingerprints import digest
+from jaxbandit.support import extras
 
 # On a worker: arrays by digest, for each call that is using them.
 _held: dict[str, dict[str, np.ndarray]] = {}

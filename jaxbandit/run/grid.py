@@ -1,6 +1,5 @@
 """From a grid of settings to the cases that it describes."""
 
-import dataclasses
 import itertools
 import reprlib
 from collections.abc import Iterable, Iterator, Mapping
@@ -107,7 +106,7 @@ def _with(component: Any, changes: dict[Path, Any]) -> Any:
         checks.choice(f"a swept field of {type(component).__name__}", name, settings(component))
     inner = {name: {path[1:]: new for path, new in changes.items() if path[:1] == (name,)} for name in names}
     fields = {name: _with(getattr(component, name), inner[name]) for name in names}
-    return dataclasses.replace(component, **fields) if fields else component
+    return Component.replace(component, **fields) if fields else component
 
 
 class _Pair(Component):

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxbandit.core.atomic import replacing
 from jaxbandit.run.fingerprints import digest
+from jaxbandit.support.atomic import replacing
 
 FORMAT_VERSION = 1
 MARKER = "jaxbandit-store.json"

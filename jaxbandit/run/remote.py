@@ -19,12 +19,12 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxbandit.core import extras
 from jaxbandit.engine.lanes import is_lanes
 from jaxbandit.engine.rounds import Game
 from jaxbandit.run import chunks, datasets, fingerprints, workers
 from jaxbandit.run.batches import Batch, Group
 from jaxbandit.run.chunks import Chunk
+from jaxbandit.support import extras
 
 _LEG_SECONDS = 5.0
 

@@ -12,8 +12,8 @@ import xarray as xr
 
 import jaxbandit as jb
 from jaxbandit import envs, learners
-from jaxbandit.core.extras import require
 from jaxbandit.run import batches, chunks, datasets, fingerprints, remote
+from jaxbandit.support.extras import require
 from tests.support import compilations
 
 WORLD = envs.Bernoulli([0.4, 0.5, 0.6])

@@ -1,0 +1,82 @@
+"""The part of a component that is not traced, and when two such parts are the same."""
+
+import dataclasses
+import functools
+from collections.abc import Hashable
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from jaxbandit.core import checks
+
+
+class Mixed(NamedTuple):
+    """A field that holds both arrays and other things, such as a network's weights and its activation."""
+
+    tree: Any
+    is_array: tuple[bool, ...]
+
+    def split(self, value: Any) -> tuple[list[Any], tuple[Any, ...]]:
+        """The arrays of `value`, and the rest."""
+        parts = list(zip(self.tree.flatten_up_to(value), self.is_array, strict=True))
+        return [x for x, is_array in parts if is_array], tuple(x for x, is_array in parts if not is_array)
+
+    def join(self, arrays: Any, rest: Any) -> Any:
+        """The inverse of `split`."""
+        sources = iter(rest), iter(arrays)
+        return self.tree.unflatten(next(sources[is_array]) for is_array in self.is_array)
+
+
+class Layout(NamedTuple):
+    """What construction decided: which attributes are `traced`, which of those are `mixed`, and all that it `built`."""
+
+    traced: tuple[str, ...]
+    mixed: tuple[tuple[str, Mixed], ...]
+    built: frozenset[str]
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Structure:
+    """A component without its leaves. Unlike Python's `==`, it tells 1 from 1.0 and from True."""
+
+    layout: Layout
+    fixed: tuple[tuple[str, Any], ...]
+
+    @functools.cached_property
+    def _key(self) -> Hashable:
+        return self.layout.traced, self.layout.mixed, _exact(self.fixed)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Structure) and self._key == other._key
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+    def __repr__(self) -> str:
+        return repr((self.layout.traced, self.fixed))
+
+
+def _exact(value: Any) -> Hashable:
+    """A key that is equal only for values that no code can tell apart."""
+    if isinstance(value, tuple | list):
+        return type(value), *map(_exact, value)
+    if isinstance(value, dict):
+        return type(value), *map(_exact, value.items())
+    if isinstance(value, set | frozenset):
+        return type(value), frozenset(map(_exact, value))
+    if isinstance(value, float | complex):
+        return type(value), repr(value)
+    if isinstance(value, np.ndarray | jax.Array) and not checks.is_traced(value) and _is_plain(value.dtype):
+        return value.dtype, value.shape, np.asarray(value).tobytes()
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return type(value), *(_exact(getattr(value, field.name, None)) for field in dataclasses.fields(value))
+    try:
+        hash(value)
+    except TypeError:
+        return type(value), id(value)
+    return type(value), value
+
+
+def _is_plain(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and not dtype.hasobject
