@@ -36,6 +36,47 @@ def p_value(mean: np.ndarray, se: np.ndarray, count: int) -> np.ndarray:
         return 2 * stdtr(count - 1, -np.where(mean == 0, 0, np.abs(mean) / se))
 
 
+def is_binary(values: xr.DataArray) -> bool:
+    """Whether a variable is an event: every value that it has is 0 or 1. A running total is never one."""
+    x = values.values
+    return values.name not in ("regret", "reward", "optimal") and bool(((x == 0) | (x == 1) | np.isnan(x)).all())
+
+
+def bounds(samples: np.ndarray, level: float, binary: bool) -> dict[str, np.ndarray]:
+    """`mean_bounds`, but with the exact interval of Clopper and Pearson (1934) if the samples are `binary`."""
+    from scipy.special import betaincinv
+
+    stats = mean_bounds(samples, level)
+    if not binary:
+        return stats
+    ones, tail = samples.sum(axis=-1, dtype=np.float64), (1 - level) / 2
+    zeros = samples.shape[-1] - ones
+    low = np.where(ones == 0, 0.0, betaincinv(ones, zeros + 1, tail))
+    high = np.where(zeros == 0, 1.0, betaincinv(ones + 1, zeros, 1 - tail))
+    return stats | {"low": low, "high": high}
+
+
+def paired(first: np.ndarray, second: np.ndarray, level: float, binary: bool) -> dict[str, np.ndarray]:
+    """`mean_bounds` of `first - second`, and the two-sided `p` of the paired t test.
+
+    Binary samples get the adjusted interval of Bonett and Price (2012) and McNemar's exact test. The t interval
+    would be [0, 0] whenever no pair differs, however few the pairs.
+    """
+    from scipy.special import betainc, ndtri
+
+    differences = np.subtract(first, second, dtype=np.float64)
+    stats, count = mean_bounds(differences, level), differences.shape[-1]
+    if not binary:
+        return stats | {"p": p_value(stats["mean"], stats["se"], count)}
+    wins, losses = np.maximum(differences, 0).sum(axis=-1), np.maximum(-differences, 0).sum(axis=-1)
+    centre, discordant = (wins - losses) / (count + 2), (wins + losses + 2) / (count + 2)
+    half = ndtri((1 + level) / 2) * np.sqrt((discordant - centre**2) / (count + 2))
+    # The chance that a fair coin splits the differing pairs at least this unevenly.
+    uneven = 2 * betainc(np.maximum(wins, losses), np.minimum(wins, losses) + 1, 0.5)
+    p = np.where(wins == losses, 1.0, np.minimum(uneven, 1))
+    return stats | {"low": np.maximum(centre - half, -1), "high": np.minimum(centre + half, 1), "p": p}
+
+
 def holm(p: np.ndarray) -> np.ndarray:
     """Holm's (1979) adjusted p-values: the i-th smallest of m becomes min(1, max over j <= i of (m - j + 1) p_j).
 

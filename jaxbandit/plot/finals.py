@@ -1,13 +1,14 @@
-"""Plots of the last recorded round: against one setting, against two, and seed by seed."""
+"""Plots of final values: against one setting, against two, and seed by seed."""
 
 from typing import Any
 
 import numpy as np
+import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, Normalize
 
 from jaxbandit.core import checks
-from jaxbandit.intervals import mean_bounds
+from jaxbandit.intervals import bounds, is_binary
 from jaxbandit.plot import series, style
 
 _WIDE_RATIO = 20
@@ -31,12 +32,12 @@ def sensitivity(
     logx: bool | None = None,
     logy: bool = False,
 ) -> Axes:
-    """The final mean of `variable` and its t interval against the grid key `x`, a line for each learner and point.
+    """The final mean of `variable` and its interval against the dimension `x`, a line for each label of the others.
 
     By default the axis is logarithmic if the positive values span a factor of 20; it still has room for 0.
     Labels that are not numbers are spaced evenly and not joined.
     """
-    values = style.values_of(result, variable).isel(t=-1)
+    values, binary = _finals(result, variable)
     labels = values[checks.choice("x", x, series.keys(values))].values.tolist()
     style.check_log("logy", logy, values.values)
     order, numeric = series.ordered(labels), series.is_numeric(labels)
@@ -55,7 +56,7 @@ def sensitivity(
     for i, (one, look) in enumerate(zip(found, looks.lines, strict=True)):
         if one.values is None:
             continue
-        stats = mean_bounds(one.values[order], level)
+        stats = bounds(one.values[order], level, binary)
         at = places if numeric else places + 0.5 * ((i + 0.5) / len(found) - 0.5)
         marker = style.MARKERS[(first + i) % len(style.MARKERS) if "label" in look else 0]
         ax.plot(at, stats["mean"], marker=marker, markersize=4.5, **(look if numeric else look | {"linestyle": ""}))
@@ -68,19 +69,19 @@ def sensitivity(
     style.scales(ax, logx and places[0] > 0, logy)
     if numeric and not logx and all(type(label) is int for label in labels):
         ax.locator_params(axis="x", integer=True)
-    ax.set(xlabel=style.literal(x), ylabel=_final_label(variable, values["t"].item()))
-    looks.explain([ax], style.interval_note(values.sizes["seed"], level))
+    ax.set(xlabel=style.literal(x), ylabel=_final_label(values))
+    looks.explain([ax], style.interval_note(values.sizes["seed"], level, binary))
     return ax
 
 
 def heatmap(
     result: style.Plottable, x: str, y: str, variable: str = "regret", *, ax: Axes | None = None, log: bool = False
 ) -> Axes:
-    """The final mean of `variable` over the grid keys `x` and `y`, with the numbers written in up to 10 x 10 cells.
+    """The final mean of `variable` over the dimensions `x` and `y`, with the numbers written in up to 10 x 10 cells.
 
     Choose one label of any other dimension first, with `Result.sel`. `log` makes the colours logarithmic.
     """
-    values = style.values_of(result, variable).isel(t=-1)
+    values, _ = _finals(result, variable)
     checks.choice("x", x, series.keys(values))
     checks.choice("y", y, [key for key in series.keys(values) if key != x])
     others = [key for key in series.keys(values) if key not in (x, y)]
@@ -95,7 +96,7 @@ def heatmap(
     ax.grid(False)
     edges = [np.arange(size + 1) - 0.5 for size in means.shape[::-1]]
     mesh = ax.pcolormesh(*edges, means, cmap="viridis", norm=LogNorm() if log else Normalize())
-    ax.figure.colorbar(mesh, ax=ax, label=_final_label(variable, values["t"].item()))
+    ax.figure.colorbar(mesh, ax=ax, label=_final_label(values))
     if max(means.shape) <= _MOST_NUMBERED:
         for row, column in np.argwhere(~np.isnan(means)):
             mean = means[row, column]
@@ -112,12 +113,12 @@ def heatmap(
 
 
 def spread(result: style.Plottable, variable: str = "regret", *, ax: Axes | None = None, logx: bool = False) -> Axes:
-    """The final `variable` of every seed, a row for each learner and grid point, with the mean as a diamond.
+    """The final `variable` of every seed, a row for each case and array entry, with the mean as a diamond.
 
     A box shows the quartiles and its whiskers the 5% and 95% quantiles. With over 200 seeds, only those beyond
     the whiskers get a dot.
     """
-    values = style.values_of(result, variable).isel(t=-1)
+    values, _ = _finals(result, variable)
     style.check_log("logx", logx, values.values)
     rows = [(point, samples) for point, samples in series.split(result, values, ("seed",)) if samples is not None]
     if logx and (least := min(samples.min() for _, samples in rows)) <= 0:
@@ -134,7 +135,7 @@ def spread(result: style.Plottable, variable: str = "regret", *, ax: Axes | None
             box = {"whislo": low, "q1": q1, "med": median, "q3": q3, "whishi": high, "mean": samples.mean()}
             ax.bxp([box], [row], widths=0.6, orientation="horizontal", manage_ticks=False, **_BOX)
     ax.set_yticks(range(len(rows)), [series.name(point, values) for point, _ in rows])
-    ax.set(xlabel=_final_label(variable, values["t"].item()), ylim=(len(rows) - 0.5, -0.5))
+    ax.set(xlabel=_final_label(values), ylim=(len(rows) - 0.5, -0.5))
     ax.grid(False, axis="y")
     style.scales(ax, logx, False)
     note = f"{seeds:,} seeds. Box: quartiles. Whiskers: 5% to 95%. Diamond: mean" if seeds > 1 else "One seed"
@@ -142,8 +143,15 @@ def spread(result: style.Plottable, variable: str = "regret", *, ax: Axes | None
     return ax
 
 
-def _final_label(variable: str, t: int) -> str:
-    return f"{style.axis_label(variable)} at round {t:,}"
+def _finals(result: style.Plottable, variable: str) -> tuple[xr.DataArray, bool]:
+    """What to draw, and whether it gets a binomial interval."""
+    binary = is_binary(style.values_of(result, variable))
+    return result.final(variable), binary
+
+
+def _final_label(values: xr.DataArray) -> str:
+    when = "the horizon" if values["t"].ndim else f"round {int(values['t']):,}"
+    return f"{style.axis_label(values)} at {when}"
 
 
 def _label_x(ax: Axes, labels: list[Any]) -> None:

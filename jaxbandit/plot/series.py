@@ -27,7 +27,7 @@ class Series(NamedTuple):
 
 
 def keys(values: xr.DataArray) -> list[str]:
-    """The dimensions that tell cases apart: `learner` and the grid's keys."""
+    """The dimensions that tell series apart: `learner`, the grid's keys, `horizon` and those of an array."""
     return [str(dim) for dim in values.dims if dim not in ("seed", "t")]
 
 
@@ -56,8 +56,9 @@ def _rounded(number: float, digits: int) -> str:
 
 
 def fixed_point(values: xr.DataArray) -> dict[str, Any]:
-    """The labels that all of `values` share."""
-    return {str(name): x.item() for name, x in values.coords.items() if not x.dims and name != "t"}
+    """The labels that all of `values` share. The axis names the round and a selected entry."""
+    fixed = {str(key): x.item() for key, x in values.coords.items() if not x.dims and key != "t"}
+    return {key: label for key, label in fixed.items() if style.role(values, key) != "entry"}
 
 
 def name(point: dict[str, Any], values: xr.DataArray) -> str:
@@ -81,11 +82,8 @@ def split(result: style.Plottable, values: xr.DataArray, inner: Sequence[str]) -
     found = []
     for learner in [{"learner": i} for i in range(values.sizes["learner"])] if "learner" in outer else [{}]:
         own = values.isel(learner)
-        idle = [
-            key
-            for key in outer
-            if learner and key != "learner" and _same(key, own, result.variable("regret").isel(learner))
-        ]
+        grid = [key for key in outer if learner and key != "learner" and style.role(values, key) is None]
+        idle = [key for key in grid if _same(key, own, result.variable("regret").isel(learner))]
         varied = [key for key in outer if key not in idle and key not in learner]
         array = own.isel(dict.fromkeys(idle, 0)).transpose(*varied, *inner).values
         for index in np.ndindex(array.shape[: len(varied)]):

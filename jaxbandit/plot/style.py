@@ -24,9 +24,19 @@ _AXIS_LABELS = {
     "reward": "Cumulative reward",
     "optimal": "Pulls of a best arm",
     "information": "Mutual information (nats)",
-    "bound": "Bound on a round's regret",
+    "bound": "Bound on the regret per round",
+    "pulls": "Pulls",
+    "switches": "Switches of action",
+    "error": "Probability of error",
+    "simple_regret": "Simple regret",
 }
-_PER_ROUND_LABELS = {"regret": "Regret a round", "reward": "Reward a round", "optimal": "Share of best-arm pulls"}
+_PER_ROUND_LABELS = {
+    "regret": "Regret per round",
+    "reward": "Reward per round",
+    "optimal": "Share of best-arm pulls",
+    "pulls": "Share of pulls",
+    "switches": "Switches per round",
+}
 
 
 class Plottable(Protocol):
@@ -34,12 +44,19 @@ class Plottable(Protocol):
 
     def variable(self, name: str) -> xr.DataArray: ...
 
+    def final(self, variable: str) -> xr.DataArray: ...
+
 
 def values_of(result: Plottable, variable: str) -> xr.DataArray:
     """The variable to draw."""
     if not callable(getattr(result, "variable", None)):
         raise TypeError(f"result must be a Result, as simulate and sweep return, got {reprlib.repr(result)}")
     return result.variable(variable)
+
+
+def role(values: xr.DataArray, key: Any) -> str | None:
+    """`"horizon"` for a list of horizons, `"entry"` for a dimension of an array variable, and otherwise None."""
+    return values[key].attrs.get("role")
 
 
 def line(index: int) -> dict[str, Any]:
@@ -53,17 +70,23 @@ def literal(text: Any) -> str:
     return f" {escaped}" if escaped.startswith("_") else escaped
 
 
-def axis_label(variable: str, per_round: bool = False) -> str:
-    """The label of an axis that shows `variable`."""
+def axis_label(values: xr.DataArray, per_round: bool = False) -> str:
+    """The label of an axis that shows `values`, with the entry if one of an array is selected."""
+    name = str(values.name)
     if per_round:
-        return _PER_ROUND_LABELS.get(variable, f"{literal(variable)} a round")
-    return _AXIS_LABELS.get(variable, literal(variable))
+        label = _PER_ROUND_LABELS.get(name, f"{literal(name)} per round")
+    else:
+        label = _AXIS_LABELS.get(name, literal(name))
+    chosen = [f"{key}={x.item()}" for key, x in values.coords.items() if not x.dims and role(values, key) == "entry"]
+    return f"{label} ({literal(', '.join(chosen))})" if chosen else label
 
 
-def interval_note(seeds: int, level: float | None) -> str:
+def interval_note(seeds: int, level: float | None, binary: bool = False) -> str:
     """What a mean stands for, and its band if it has a `level`."""
-    band = "" if level is None else f", {100 * level:g}% interval"
-    return f"Mean of {seeds:,} seeds{band}" if seeds > 1 else "One seed"
+    band = "" if level is None else f", {100 * level:g}% {'binomial ' if binary else ''}interval"
+    if seeds == 1:
+        return f"One seed{band if binary else ''}"
+    return f"Mean of {seeds:,} seeds{band}"
 
 
 def check_log(name: str, wanted: bool, values: np.ndarray) -> None:

@@ -4,27 +4,18 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from jaxbandit.results import layout
+from jaxbandit.results.layout import coordinate
 from jaxbandit.support.atomic import replacing
 
 FORMAT_VERSION = 1
 _LARGEST_VARIABLE = 2**31 - 4  # bytes; SciPy writes a variable's size as a signed 32-bit number
-
-
-def coordinate(labels: Sequence[Any]) -> np.ndarray:
-    """Labels as an array that keeps each one's value: numbers are not turned into text or Booleans into numbers."""
-    kinds = {int if type(label) is float else type(label) for label in labels}
-    if kinds in ({int}, {bool}):
-        plain = np.array(labels)
-        if plain.dtype.kind in "bif" and plain.tolist() == list(labels):  # a float cannot hold every whole number
-            return plain
-    return np.array(labels, dtype=object)
 
 
 def _digest(data: xr.Dataset, header: str) -> str:
@@ -36,9 +27,10 @@ def _digest(data: xr.Dataset, header: str) -> str:
 
 def write(data: xr.Dataset, config: dict[str, Any], path: str | os.PathLike[str]) -> None:
     """Save `data` and `config`."""
-    if (size := 8 * data["regret"].size) > _LARGEST_VARIABLE:
+    largest = max(data.data_vars.values(), key=lambda x: x.size)
+    if (size := 8 * largest.size) > _LARGEST_VARIABLE:
         raise ValueError(
-            f"a file holds at most 2.1 GB of each variable, and this result has {size / 1e9:.1f} GB. "
+            f"a file holds at most 2.1 GB of each variable, and {largest.name!r} has {size / 1e9:.1f} GB. "
             "Save it in parts, as with result.sel(seed=slice(0, 99)).save(path)."
         )
     dims = {**data["regret"].sizes, **data.sizes}
@@ -50,6 +42,7 @@ def write(data: xr.Dataset, config: dict[str, Any], path: str | os.PathLike[str]
             "names": names,
             "coords": {name: {"dims": x.dims, "values": x.values.tolist()} for name, x in data.coords.items()},
             "dtypes": {name: str(x.dtype) for name, x in data.data_vars.items()},
+            "attrs": {name: own for name, x in data.variables.items() if (own := _attributes(x))},
         }
     )
     # The header has the exact labels. These copies are for other netCDF readers.
@@ -58,6 +51,10 @@ def write(data: xr.Dataset, config: dict[str, Any], path: str | os.PathLike[str]
     plain.attrs = {"jaxbandit_format": FORMAT_VERSION, "jaxbandit_header": header, "sha256": _digest(plain, header)}
     with replacing(path) as temporary:
         plain.to_netcdf(temporary, engine="scipy")
+
+
+def _attributes(values: xr.Variable) -> dict[str, str]:
+    return {key: values.attrs[key] for key in layout.ATTRIBUTES if key in values.attrs}
 
 
 def _netcdf_name(name: str, position: int) -> str:
@@ -110,4 +107,9 @@ def _restore(plain: xr.Dataset) -> tuple[xr.Dataset, dict[str, Any]]:
     }
     if any(dims != [name for name in stored if name in dims] for dims, _ in variables.values()):
         raise ValueError("the dimensions are not in their saved order")
-    return xr.Dataset(variables, coords), header["config"]
+    data = xr.Dataset(variables, coords)
+    for name, attrs in header.get("attrs", {}).items():
+        data[name].attrs.update(attrs)
+        if own := [dim for dim in layout.entries(data[name]) if dim in data.dims]:
+            data[name] = data[name].variable.transpose(..., *own)  # the file has one order for all variables
+    return data, header["config"]

@@ -1,8 +1,9 @@
 """`Result`."""
 
 import dataclasses
+import functools
 import os
-import reprlib
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +12,8 @@ import pandas as pd
 import xarray as xr
 
 from jaxbandit.core import checks
-from jaxbandit.results import files, statistics, tables
+from jaxbandit.results import files, layout, selection, statistics, tables
+from jaxbandit.results.states import States, by_label
 from jaxbandit.support import html
 
 if TYPE_CHECKING:
@@ -22,28 +24,32 @@ if TYPE_CHECKING:
 class Result:
     """Every run of an experiment.
 
-    Statistics are of the last recorded round; `sel(t=...)` picks another. They leave out the learners that
-    lack a diagnostic.
+    Statistics are of each run's last round; `sel(t=...)` picks another. They leave out the cases that lack a
+    variable, and have a row for each entry of an array variable.
 
     Attributes:
-        data: Dimensions `learner` (if several), the grid's keys, `seed` and `t`, the completed rounds.
-            Variables `regret`, `reward` and `optimal`, all cumulative, and any diagnostics.
+        data: Dimensions `learner` (if several), the grid's keys, `horizon` (if several), `seed` and `t`, the
+            completed rounds. Variables `regret`, `reward` and `optimal`, all cumulative, and any metrics and
+            diagnostics. An array variable has its own dimensions after `t`. Rounds beyond a horizon are NaN.
         config: The settings, package versions and backend that made it, as plain JSON values.
+        states: What `keep_state=True` kept, or None. Read it through `state`.
     """
 
     data: xr.Dataset
     config: dict[str, Any]
+    states: States | None = None
 
     @classmethod
     def _from_arrays(
-        cls, variables: Mapping[str, np.ndarray], labels: Mapping[str, Sequence[Any]], config: dict[str, Any]
+        cls,
+        variables: Mapping[str, np.ndarray],
+        labels: Mapping[str, Sequence[Any]],
+        config: dict[str, Any],
+        dims: Mapping[str, Sequence[str]] | None = None,
+        states: States | None = None,
     ) -> "Result":
-        """From arrays that each fill the dimensions of `labels`, in order."""
-        for name in variables.keys() & labels.keys():
-            raise ValueError(f"the grid key {name!r} is also a diagnostic; write 'learner.{name}' or 'env.{name}'")
-        shape = [len(values) for values in labels.values()]
-        arrays = {name: (list(labels), values.reshape(shape)) for name, values in variables.items()}
-        return cls(xr.Dataset(arrays, {dim: files.coordinate(values) for dim, values in labels.items()}), config)
+        """From arrays that each fill the dimensions of `labels`, in order. `dims` names any further, last axes."""
+        return cls(layout.dataset(variables, labels, dims or {}, config), config, states)
 
     def _named(self) -> xr.Dataset:
         """`data`, in which a lone learner also has its name as a label."""
@@ -54,34 +60,42 @@ class Result:
 
     def variable(self, name: str) -> xr.DataArray:
         """One variable of `data`, or an error that lists them."""
-        values = self._named()[checks.choice("variable", name, map(str, self.data.data_vars))]
-        if np.isnan(values.values[..., -1]).all():
+        values = layout.variable(self._named(), checks.choice("variable", name, map(str, self.data.data_vars)))
+        if layout.final(values).isnull().all():
             raise ValueError(f"no learner in this part of the result has the diagnostic {name!r}")
         return values
 
+    def final(self, variable: str = "regret") -> xr.DataArray:
+        """The value of `variable` at the end of each run. The coordinate `t` gives the round.
+
+        With several horizons, each run is taken at its own. If `sel(t=...)` has removed one of those rounds, all
+        runs are taken at the last round that is left, and horizons that end before it are left out.
+        """
+        return layout.final(self.variable(variable))
+
+    @functools.cached_property
+    def state(self) -> Any:
+        """The learner's state at the end of each run, as a pytree with the seeds first. Needs `keep_state=True`.
+
+        With several learners, a grid or several horizons, it is nested dicts by label, in the order of the
+        dimensions: `result.state["UCB1"][0.5]`. `sel` picks cases and seeds, but not an earlier round.
+        """
+        if self.states is None:
+            raise ValueError("this result has no states: run it with keep_state=True. Files do not hold states.")
+        return by_label(self.states, self.data)
+
     def sel(self, labels: Mapping[str, Any] | None = None, **more: Any) -> "Result":
-        """The part at the given labels: for each dimension one, a list or a slice. `seed` and `t` stay dimensions."""
-        data = self.data
-        for dim, at in {**(labels or {}), **more}.items():
-            known = data[checks.choice("a dimension", dim, map(str, data.dims))].values.tolist()
-            if isinstance(at, slice):
-                data = data.sel({dim: at})
-            else:
-                # Not left to xarray, which casts a label to the coordinate's type: True would find 2.
-                places = {label: i for i, label in enumerate(known)}
-                wanted = np.array(at, dtype=object).ravel().tolist()
-                for label in (label for label in wanted if label not in places):
-                    raise ValueError(f"{dim} must be among {reprlib.repr(known)}, got {label!r}")
-                found = list(dict.fromkeys(places[label] for label in wanted))
-                data = data.isel(
-                    {dim: sorted(found) if dim == "t" else found if np.ndim(at) or dim == "seed" else found[0]}
-                )
-            if data.sizes.get(dim) == 0:
-                raise ValueError(f"{dim}={at!r} selects none of {reprlib.repr(known)}")
-        return Result(data, self.config)
+        """The part at the given labels: for each dimension one, a list or a slice. `seed` and `t` stay dimensions.
+
+        Horizons that end before the chosen rounds are left out, and so are rounds beyond the chosen horizons.
+        """
+        return Result(selection.select(self.data, {**(labels or {}), **more}), self.config, self.states)
 
     def summary(self, variable: str = "regret", level: float = 0.95) -> pd.DataFrame:
-        """The `mean` over seeds, with Student's t interval (`low`, `high`) and the standard error `se`."""
+        """The `mean` over seeds, with its interval (`low`, `high`) and the standard error `se`.
+
+        The interval is Student's t, or Clopper-Pearson for a metric whose values are all 0 or 1.
+        """
         return statistics.summary(self.variable(variable), level)
 
     def compare(
@@ -98,6 +112,7 @@ class Result:
         Returns:
             A row for each pair: the mean `difference` of the first less the one under `versus`, its t interval
             (`low`, `high`), `se`, the two-sided `p`, and `p_holm`, which Holm's method corrects for all the rows.
+            A metric whose values are all 0 or 1 gets the Bonett-Price interval and McNemar's exact test.
         """
         return statistics.compare(self.variable(variable), baseline, along, level)
 
@@ -110,9 +125,11 @@ class Result:
     def worst(self, variable: str = "regret", *, count: int = 3, better: str | None = None) -> pd.DataFrame:
         """Up to `count` worst seeds of each learner and grid point, worst first: the `seed` and its value.
 
-        For a diagnostic, `better` must say whether `"lower"` or `"higher"` values are good.
+        `better` says whether `"lower"` or `"higher"` values are good. A diagnostic needs it, and so does a metric
+        that does not declare it.
         """
-        return statistics.worst(self.variable(variable), count, better)
+        values = self.variable(variable)
+        return statistics.worst(values, count, statistics.direction(variable, better, self.config))
 
     def best(
         self,
@@ -124,13 +141,18 @@ class Result:
     ) -> pd.DataFrame:
         """The rows of `summary` at each learner's best grid point, or with no grid, the best learner's row.
 
-        `over` names the dimensions to choose along, and each label of the others gets its own winner. A tie
-        goes to the first. `better` is as for `worst`. The seeds that choose a winner flatter it; `tune` does not.
+        `over` names the dimensions to choose along, and each label of the others gets its own winner. By default
+        each horizon and each entry of an array gets its own. A tie goes to the first. `better` is as for `worst`.
+        The seeds that choose a winner flatter it; `tune` does not.
         """
-        return statistics.best(self.variable(variable), over, better, level)
+        values = self.variable(variable)
+        return statistics.best(values, over, statistics.direction(variable, better, self.config), level)
 
     def to_dataframe(self) -> pd.DataFrame:
-        """A row for each run and recorded round, and a column for each dimension and variable."""
+        """A row for each run and recorded round, and a column for each dimension and variable.
+
+        An array variable has a column for each entry, such as `pulls[arm=0]`.
+        """
         return statistics.tidy(self._named())
 
     def table(self, variable: str = "regret", *, format: str = "markdown", level: float = 0.95) -> str:
@@ -145,11 +167,13 @@ class Result:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a netCDF file that `jaxbandit.load` and xarray can open. An existing file is replaced whole."""
+        if self.states is not None:
+            warnings.warn("the learners' states are not saved; the file holds the rest of the result", stacklevel=2)
         files.write(self.data, self.config, path)
 
     def _heading(self) -> str:
         sizes = ", ".join(f"{dim}: {size}" for dim, size in self.data.sizes.items())
-        return f"Result({sizes}), at round {int(self.data['t'][-1]):,}"
+        return f"Result({sizes}), {layout.when(self.final())}"
 
     def __repr__(self) -> str:
         rows = self.summary().to_string(max_rows=12, float_format="{:.5g}".format)

@@ -1,4 +1,4 @@
-"""Statistics of final values, as DataFrames with a row for each learner and grid point.
+"""Statistics of final values, as DataFrames with a row for each case, and for each entry of an array variable.
 
 `attrs["titles"]` of a frame holds the longer column names that its table shows.
 """
@@ -13,9 +13,20 @@ import pandas as pd
 import xarray as xr
 
 from jaxbandit.core import checks
-from jaxbandit.intervals import holm, mean_bounds, p_value
+from jaxbandit.intervals import bounds, holm, is_binary, paired
+from jaxbandit.results import layout
+from jaxbandit.results.selection import as_label
 
 _BETTER = {"regret": "lower", "reward": "higher", "optimal": "higher"}
+
+
+def direction(name: str, better: str | None, config: Mapping[str, Any]) -> str:
+    """Whether `"lower"` or `"higher"` values of the variable `name` are good. `better` overrides its own choice."""
+    if better is None:
+        better = (_BETTER | config.get("better", {})).get(name)
+    if better is None:
+        raise ValueError(f"say which values of {name!r} are good: pass better='lower' or better='higher'")
+    return checks.choice("better", better, ["lower", "higher"])
 
 
 def _case_dims(values: xr.DataArray) -> list[str]:
@@ -30,17 +41,20 @@ def _index(levels: Sequence[pd.Index], codes: Any) -> pd.Index:
 
 
 class _Finals:
-    """The last recorded values: `samples` has a row for each case that has the variable, and a column a seed."""
+    """The final values: `samples` has a row for each case and entry that has the variable, and a column per seed."""
 
     def __init__(self, values: xr.DataArray) -> None:
-        self.name = str(values.name)
+        self.name, self.binary = str(values.name), is_binary(values)
+        self.title = layout.title(values)
+        values = layout.final(values).drop_vars("t")
         if not _case_dims(values):
             fixed = [name for name, x in values.coords.items() if not x.dims]
             values = values.expand_dims(fixed if fixed and "learner" not in fixed else "learner")
         self.dims = _case_dims(values)
+        self.choices = [dim for dim in self.dims if layout.role(values, dim) is None]  # the learner and grid keys
         self.levels = [values.get_index(dim).rename(dim) for dim in self.dims]
         self.seeds = values["seed"].values
-        samples = values.isel(t=-1).transpose(*self.dims, "seed").values.reshape(-1, len(self.seeds))
+        samples = values.transpose(*self.dims, "seed").values.reshape(-1, len(self.seeds))
         (rows,) = np.nonzero(~np.isnan(samples).all(axis=1))
         self.samples = samples[rows]
         self.codes = np.array(np.unravel_index(rows, [len(level) for level in self.levels]))
@@ -56,12 +70,12 @@ class _Finals:
             groups.setdefault(tuple(key), []).append(row)
         return list(groups.values())
 
-    def losses(self, better: str | None) -> np.ndarray:
+    def losses(self, better: str) -> np.ndarray:
         """`samples`, signed so that lower is better."""
-        if better is None and self.name not in _BETTER:
-            raise ValueError(f"say which values of {self.name!r} are good: pass better='lower' or better='higher'")
-        side = checks.choice("better", _BETTER[self.name] if better is None else better, ["lower", "higher"])
-        return self.samples if side == "lower" else -self.samples
+        return self.samples if better == "lower" else -self.samples.astype(float)
+
+    def interval(self, level: float) -> str:
+        return f"{100 * level:g}% {'binomial ' if self.binary else ''}interval"
 
 
 def _titled(frame: pd.DataFrame, titles: Mapping[Any, str]) -> pd.DataFrame:
@@ -72,19 +86,21 @@ def _titled(frame: pd.DataFrame, titles: Mapping[Any, str]) -> pd.DataFrame:
 def summary(values: xr.DataArray, level: float) -> pd.DataFrame:
     """See `Result.summary`."""
     finals = _Finals(values)
-    frame = finals.frame(mean_bounds(finals.samples, level))
-    return _titled(frame, {"mean": f"mean {finals.name}", "interval": f"{100 * level:g}% interval"})
+    frame = finals.frame(bounds(finals.samples, level, finals.binary))
+    return _titled(frame, {"mean": f"mean {finals.title}", "interval": finals.interval(level)})
 
 
 def compare(values: xr.DataArray, baseline: Any, along: str | None, level: float) -> pd.DataFrame:
     """See `Result.compare`."""
     finals = _Finals(values)
-    if along is None and "learner" not in finals.dims and len(finals.dims) > 1:
+    candidates = finals.choices or finals.dims
+    if along is None and "learner" not in candidates and len(candidates) > 1:
         raise ValueError(f"say what to compare: along must be one of {finals.dims}")
-    default = "learner" if "learner" in finals.dims else finals.dims[0]
+    default = "learner" if "learner" in candidates else candidates[0]
     along = checks.choice("along", default if along is None else along, finals.dims)
     axis = finals.dims.index(along)
     labels, places = finals.levels[axis].tolist(), finals.codes[axis]
+    baseline = as_label(baseline, labels)
     if baseline is None:
         pairs = [pair for group in finals.groups([along]) for pair in itertools.combinations(group, 2)]
     elif baseline in labels:
@@ -103,15 +119,14 @@ def compare(values: xr.DataArray, baseline: Any, along: str | None, level: float
         raise ValueError("a comparison needs two or more seeds, got one")
 
     first, second = np.array(pairs).T
-    stats = mean_bounds(np.subtract(finals.samples[first], finals.samples[second], dtype=float), level)
-    p = p_value(stats["mean"], stats["se"], len(finals.seeds))
+    stats = paired(finals.samples[first], finals.samples[second], level, finals.binary)
     order = [*(i for i in range(len(finals.dims)) if i != axis), axis]
     index = _index(
         [*(finals.levels[i] for i in order), finals.levels[axis].rename("versus")],
         [*finals.codes[order][:, first], places[second]],
     )
-    frame = pd.DataFrame({"difference": stats.pop("mean"), **stats, "p": p, "p_holm": holm(p)}, index)
-    titles = {"difference": f"difference in {finals.name}", "interval": f"{100 * level:g}% interval"}
+    frame = pd.DataFrame({"difference": stats.pop("mean"), **stats, "p_holm": holm(stats["p"])}, index)
+    titles = {"difference": f"difference in {finals.title}", "interval": finals.interval(level)}
     return _titled(frame.rename_axis(columns=finals.name), titles | {"p_holm": "p (Holm)"})
 
 
@@ -125,7 +140,7 @@ def quantiles(values: xr.DataArray, q: float | Iterable[float]) -> pd.DataFrame:
     return _titled(frame, {share: f"{100 * share:g}%" for share in shares})
 
 
-def worst(values: xr.DataArray, count: int, better: str | None) -> pd.DataFrame:
+def worst(values: xr.DataArray, count: int, better: str) -> pd.DataFrame:
     """See `Result.worst`."""
     finals = _Finals(values)
     order = np.argsort(-finals.losses(better), axis=1, kind="stable")[:, : checks.integer("count", count)]
@@ -134,11 +149,11 @@ def worst(values: xr.DataArray, count: int, better: str | None) -> pd.DataFrame:
     return pd.DataFrame({"seed": finals.seeds[order].ravel(), finals.name: found.ravel()}, index)
 
 
-def best(values: xr.DataArray, over: str | Iterable[str] | None, better: str | None, level: float) -> pd.DataFrame:
+def best(values: xr.DataArray, over: str | Iterable[str] | None, better: str, level: float) -> pd.DataFrame:
     """See `Result.best`."""
     finals = _Finals(values)
     if over is None:
-        over = [dim for dim in finals.dims if dim != "learner"] or finals.dims
+        over = [dim for dim in finals.choices if dim != "learner"] or finals.choices
     keys = over if isinstance(over, Iterable) and not isinstance(over, str) else [over]
     groups = finals.groups([checks.choice("each of over", key, finals.dims) for key in keys])
     loss = finals.losses(better).mean(axis=1)
@@ -149,6 +164,15 @@ def tidy(data: xr.Dataset) -> pd.DataFrame:
     """See `Result.to_dataframe`."""
     dims = data["regret"].dims
     places = dict(zip(dims, np.indices(data["regret"].shape).reshape(len(dims), -1), strict=True))
-    fixed = {name: x.item() for name, x in data.coords.items() if not x.dims}
-    labels = {dim: data.get_index(dim)[places[dim]] for dim in dims}
-    return pd.DataFrame(fixed | labels | {name: x.transpose(*dims).values.ravel() for name, x in data.items()})
+    fixed = {name: x.item() for name, x in layout.variable(data, "regret").coords.items() if not x.dims}
+    columns = fixed | {dim: data.get_index(dim)[places[dim]] for dim in dims}
+    for name in map(str, data.data_vars):
+        values = layout.variable(data, name)
+        own = [dim for dim in values.dims if dim not in dims]
+        for index in np.ndindex(*(values.sizes[dim] for dim in own)):
+            entry = values.isel(dict(zip(own, index, strict=True)))
+            columns[layout.title(entry)] = entry.transpose(*dims).values.ravel()
+    frame = pd.DataFrame(columns)
+    if layout.role(data, "horizon") == "horizon":
+        return frame[frame["t"] <= frame["horizon"]].reset_index(drop=True)
+    return frame

@@ -43,3 +43,26 @@ SHAPES = {
     "keys named as columns": lambda: made({"learner": ["a", "b"], "mean": [0, 1], "low": [0.5, 1], "se": ["x"]}),
     **{name: lambda x=x: made({"learner": ["a", "b"], "clé 1": x}) for name, x in ODD_LABELS.items()},
 }
+
+
+class Kept:
+    """Stands in for the final states: each is the question that was asked."""
+
+    def at(self, point, seeds):
+        return point, seeds
+
+
+def measured(labels, seeds=6, t=(10, 20, 40), states=None):
+    """Records with the arrays `pulls` and `table` and the event `error`. They end at any `horizon` in `labels`."""
+    shape, rng = [*map(len, labels.values()), seeds, len(t)], np.random.default_rng(0)
+    variables = {name: rng.uniform(1, 2, shape).cumsum(axis=-1) for name in ("regret", "reward", "optimal")}
+    variables["pulls"] = rng.uniform(1, 2, [*shape, 3]).cumsum(axis=-2)
+    variables["table"] = rng.random([*shape, 2, 3])
+    variables["error"] = (rng.random(shape) < 0.4).astype(float)
+    for i, horizon in enumerate(labels.get("horizon", ())):
+        for values in variables.values():
+            runs = np.moveaxis(values, [len(labels) + 1, list(labels).index("horizon")], [0, 1])
+            runs[np.array(t) > horizon, i] = np.nan
+    config = {"learners": {name: {} for name in labels.get("learner", ["Only"])}, "better": {"error": "lower"}}
+    dims = {"pulls": ["arm"], "table": ["context", "arm"]}
+    return jb.Result._from_arrays(variables, {**labels, "seed": range(100, 100 + seeds), "t": t}, config, dims, states)

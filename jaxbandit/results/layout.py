@@ -1,0 +1,109 @@
+"""What the dimensions of a result mean.
+
+A case is one learner at one grid point and horizon. Two kinds of dimension need other treatment than a grid key,
+and the attribute `role` of their coordinates tells them apart, even after a selection: `"horizon"` for a list of
+horizons, and `"entry"` for a dimension of an array variable, such as the `arm` of `pulls`.
+"""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+ATTRIBUTES = ("role", "entries")
+
+
+def coordinate(labels: Sequence[Any]) -> np.ndarray:
+    """Labels as an array that keeps each one's value: numbers are not turned into text or Booleans into numbers."""
+    kinds = {int if type(label) is float else type(label) for label in labels}
+    if kinds in ({int}, {bool}):
+        plain = np.array(labels)
+        if plain.dtype.kind in "bif" and plain.tolist() == list(labels):  # a float cannot hold every whole number
+            return plain
+    return np.array(labels, dtype=object)
+
+
+def dataset(
+    variables: Mapping[str, np.ndarray],
+    labels: Mapping[str, Sequence[Any]],
+    dims: Mapping[str, Sequence[str]],
+    config: Mapping[str, Any],
+) -> xr.Dataset:
+    """See `Result._from_arrays`."""
+    if clashes := [name for name in variables if name in labels]:
+        raise ValueError(_clash(clashes[0], "a diagnostic or metric"))
+    shape = [len(values) for values in labels.values()]
+    lengths: dict[str, int] = {}
+    arrays = {}
+    for name, values in variables.items():
+        own = list(dims.get(name, ()))
+        for dim, length in zip(own, values.shape[values.ndim - len(own) :], strict=True):
+            if dim in labels:
+                raise ValueError(_clash(dim, f"a dimension of {name!r}"))
+            if dim in variables or own.count(dim) > 1:
+                raise ValueError(f"the dimensions {own} of {name!r} must differ from each other and from any variable")
+            if lengths.setdefault(dim, length) != length:
+                raise ValueError(f"{dim!r} has length {length} in {name!r}, but {lengths[dim]} in another variable")
+        attrs = {"entries": json.dumps(own)} if own else {}  # text, which any netCDF writer takes
+        arrays[name] = ([*labels, *own], values.reshape(*shape, *(lengths[dim] for dim in own)), attrs)
+    coords: dict[str, Any] = {dim: coordinate(values) for dim, values in labels.items()}
+    coords |= {dim: (dim, np.arange(length), {"role": "entry"}) for dim, length in lengths.items()}
+    data = xr.Dataset(arrays, coords)
+    if "horizon" in labels and "horizon" not in config.get("grid", ()) and _ends_at_its_horizons(data):
+        data["horizon"].attrs["role"] = "horizon"
+    return data
+
+
+def _clash(key: str, other: str) -> str:
+    if key in ("learner", "seed", "t"):
+        return f"{key!r} is a dimension of every result, so it cannot be {other}; choose another name"
+    return f"the grid key {key!r} is also {other}; write 'learner.{key}' or 'env.{key}'"
+
+
+def _ends_at_its_horizons(data: xr.Dataset) -> bool:
+    """A grid key can also be named `horizon`, but all its runs reach the last round."""
+    last, horizons = data["t"].values[-1], data["horizon"]
+    if horizons.dtype.kind != "i" or horizons.max() != last:
+        return False
+    return bool((data["regret"].isel(t=-1).isnull() == (horizons < last)).all())
+
+
+def role(values: xr.DataArray | xr.Dataset, name: Any) -> str | None:
+    """`"horizon"`, `"entry"`, or None for any other coordinate."""
+    return values[name].attrs.get("role") if name in values.coords else None
+
+
+def entries(values: xr.DataArray) -> list[str]:
+    """The dimensions of an array variable's entries, including those that a selection has fixed."""
+    return json.loads(values.attrs.get("entries", "[]"))
+
+
+def variable(data: xr.Dataset, name: str) -> xr.DataArray:
+    """`data[name]`, without the labels that xarray carries over from another variable's entries."""
+    values = data[name]
+    foreign = [key for key in values.coords if role(values, key) == "entry" and key not in entries(values)]
+    return values.drop_vars(foreign)
+
+
+def title(values: xr.DataArray) -> str:
+    """The name of a variable, with the entry if one is selected, such as `pulls[arm=0]`."""
+    chosen = ", ".join(f"{dim}={values[dim].item()}" for dim in entries(values) if dim not in values.dims)
+    return f"{values.name}[{chosen}]" if chosen else str(values.name)
+
+
+def final(values: xr.DataArray) -> xr.DataArray:
+    """See `Result.final`."""
+    if "horizon" not in values.dims or role(values, "horizon") != "horizon":
+        return values.isel(t=-1)
+    horizons, rounds = values["horizon"].values, values["t"].values
+    if len(horizons) > 1 and np.isin(horizons, rounds).all():
+        return values.isel(t=xr.DataArray(np.searchsorted(rounds, horizons), dims="horizon"))
+    # A selection cut some runs short. One common round keeps the rest comparable.
+    return values.isel(t=-1, horizon=horizons >= rounds[-1])
+
+
+def when(values: xr.DataArray) -> str:
+    """The round of the final `values`, in words."""
+    return "at each horizon" if values["t"].ndim else f"at round {int(values['t']):,}"
