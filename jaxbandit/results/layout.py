@@ -17,10 +17,11 @@ ATTRIBUTES = ("role", "entries")
 
 def coordinate(labels: Sequence[Any]) -> np.ndarray:
     """Labels as an array that keeps each one's value: numbers are not turned into text or Booleans into numbers."""
+    labels = [label.item() if isinstance(label, np.generic) else label for label in labels]
     kinds = {int if type(label) is float else type(label) for label in labels}
     if kinds in ({int}, {bool}):
         plain = np.array(labels)
-        if plain.dtype.kind in "bif" and plain.tolist() == list(labels):  # a float cannot hold every whole number
+        if plain.dtype.kind in "bif" and plain.tolist() == labels:  # a float cannot hold every whole number
             return plain
     return np.array(labels, dtype=object)
 
