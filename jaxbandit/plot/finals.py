@@ -35,19 +35,20 @@ def sensitivity(
     """The final mean of `variable` and its interval against the dimension `x`, a line for each label of the others.
 
     By default the axis is logarithmic if the positive values span a factor of 20; it still has room for 0.
-    Labels that are not numbers are spaced evenly and not joined.
+    The entries of an array, and labels that are not numbers, are spaced evenly and not joined.
     """
     values, binary = _finals(result, variable)
     labels = values[checks.choice("x", x, series.keys(values))].values.tolist()
     style.check_log("logy", logy, values.values)
-    order, numeric = series.ordered(labels), series.is_numeric(labels)
+    numeric = series.is_numeric(labels) and style.role(values, x) != "entry"
+    order = series.ordered(labels) if numeric else list(range(len(labels)))
     places = np.array([labels[i] for i in order] if numeric else order, dtype=float)
     positive = places[places > 0]
     can_log = numeric and positive.size > 0 and places[0] >= 0
     if logx is None:
         logx = bool(can_log and positive[-1] >= _WIDE_RATIO * positive[0] and np.ptp(np.diff(places)) > positive[0] / 2)
     elif checks.flag("logx", logx) and not can_log:
-        raise ValueError(f"logx needs numbers from 0 up, but {x} has {labels}")
+        raise ValueError(f"logx needs numbers from 0 up that are not an array's entries, but {x} has {labels}")
 
     found = series.split(result, values, (x, "seed"))
     ax = style.tidy(ax)
@@ -69,7 +70,7 @@ def sensitivity(
     style.scales(ax, logx and places[0] > 0, logy)
     if numeric and not logx and all(type(label) is int for label in labels):
         ax.locator_params(axis="x", integer=True)
-    ax.set(xlabel=style.literal(x), ylabel=_final_label(values))
+    ax.set(xlabel=style.literal(x), ylabel=_final_label(values, binary))
     looks.explain([ax], style.interval_note(values.sizes["seed"], level, binary))
     return ax
 
@@ -81,7 +82,7 @@ def heatmap(
 
     Choose one label of any other dimension first, with `Result.sel`. `log` makes the colours logarithmic.
     """
-    values, _ = _finals(result, variable)
+    values, binary = _finals(result, variable)
     checks.choice("x", x, series.keys(values))
     checks.choice("y", y, [key for key in series.keys(values) if key != x])
     others = [key for key in series.keys(values) if key not in (x, y)]
@@ -96,7 +97,7 @@ def heatmap(
     ax.grid(False)
     edges = [np.arange(size + 1) - 0.5 for size in means.shape[::-1]]
     mesh = ax.pcolormesh(*edges, means, cmap="viridis", norm=LogNorm() if log else Normalize())
-    ax.figure.colorbar(mesh, ax=ax, label=_final_label(values))
+    ax.figure.colorbar(mesh, ax=ax, label=_final_label(values, binary))
     if max(means.shape) <= _MOST_NUMBERED:
         for row, column in np.argwhere(~np.isnan(means)):
             mean = means[row, column]
@@ -149,9 +150,9 @@ def _finals(result: style.Plottable, variable: str) -> tuple[xr.DataArray, bool]
     return result.final(variable), binary
 
 
-def _final_label(values: xr.DataArray) -> str:
+def _final_label(values: xr.DataArray, share: bool = False) -> str:
     when = "the horizon" if values["t"].ndim else f"round {int(values['t']):,}"
-    return f"{style.axis_label(values)} at {when}"
+    return f"{style.axis_label(values, share=share)} at {when}"
 
 
 def _label_x(ax: Axes, labels: list[Any]) -> None:

@@ -35,7 +35,7 @@ def curves(
     ax = style.tidy(ax)
     looks = series.Looks(found, values, first=len(ax.get_legend_handles_labels()[0]))
     _draw(ax, values, [one.values for one in found], looks, level, binary)
-    ax.set(xlabel="Round", ylabel=style.axis_label(values, per_round))
+    ax.set(xlabel="Round", ylabel=style.axis_label(values, per_round, binary))
     if ax.get_xscale() == "linear":
         ax.locator_params(axis="x", nbins=6)  # six-digit rounds would touch
     style.scales(ax, logx, logy)
@@ -77,7 +77,7 @@ def facets(
         if ax.xaxis.get_major_ticks()[0].label1.get_visible():
             ax.set_xlabel("Round")
         if ax.yaxis.get_major_ticks()[0].label1.get_visible():
-            ax.set_ylabel(style.axis_label(values, per_round))
+            ax.set_ylabel(style.axis_label(values, per_round, binary))
     looks.explain(panels, _note(values, looks, level, binary))
     return np.array(panels)
 

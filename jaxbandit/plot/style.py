@@ -27,7 +27,7 @@ _AXIS_LABELS = {
     "bound": "Bound on the regret per round",
     "pulls": "Pulls",
     "switches": "Switches of action",
-    "error": "Probability of error",
+    "error": "Error",
     "simple_regret": "Simple regret",
 }
 _PER_ROUND_LABELS = {
@@ -70,11 +70,13 @@ def literal(text: Any) -> str:
     return f" {escaped}" if escaped.startswith("_") else escaped
 
 
-def axis_label(values: xr.DataArray, per_round: bool = False) -> str:
-    """The label of an axis that shows `values`, with the entry if one of an array is selected."""
+def axis_label(values: xr.DataArray, per_round: bool = False, share: bool = False) -> str:
+    """The label of an axis that shows `values`, with any selected entry. A `share` is the mean of zeros and ones."""
     name = str(values.name)
     if per_round:
         label = _PER_ROUND_LABELS.get(name, f"{literal(name)} per round")
+    elif share and name == "error":
+        label = "Probability of error"
     else:
         label = _AXIS_LABELS.get(name, literal(name))
     chosen = [f"{key}={x.item()}" for key, x in values.coords.items() if not x.dims and role(values, key) == "entry"]

@@ -8,7 +8,7 @@ from scipy import stats
 
 import jaxbandit as jb
 from jaxbandit import plot
-from tests.results.made import made, with_finals
+from tests.results.made import made, measured, with_finals
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -141,6 +141,54 @@ def test_every_plot_draws_awkward_results_and_changes_no_setting(sizes):
     assert ("One seed" in axes[0].get_legend().get_title().get_text()) == ("seeds" in sizes)
     assert dict(matplotlib.rcParams) == before
     assert not pyplot.get_fignums()
+
+
+def test_an_array_has_a_curve_per_entry():
+    result = measured({"learner": ["a", "b"]})
+    ax = result.plot("pulls")
+    assert legend(ax) == [f"{name}, arm={arm}" for name in "ab" for arm in range(3)]
+    means = result.data["pulls"].values.mean(axis=1)
+    np.testing.assert_allclose([line.get_ydata() for line in ax.lines], means.transpose(0, 2, 1).reshape(6, 3))
+    shares = result.sel(arm=1).plot("pulls", per_round=True)
+    np.testing.assert_allclose(shares.lines[0].get_ydata(), np.diff(means[0, :, 1], prepend=0) / [10, 10, 20])
+    assert (shares.get_ylabel(), legend(shares)) == ("Share of pulls (arm=1)", ["a", "b"])
+    other = result.sel(arm=1, learner="a").plot()
+    assert (other.get_ylabel(), legend(other)) == ("Cumulative regret", ["a"])
+
+
+def test_final_plots_take_an_arrays_dimensions():
+    result = measured({})
+    means = result.data["table"].values[:, -1].mean(axis=0)
+    np.testing.assert_allclose(plot.heatmap(result, "arm", "context", "table").collections[0].get_array(), means)
+    ax = plot.sensitivity(result.sel(arm=[2, 0]), "arm", "table")
+    np.testing.assert_allclose([line.get_ydata() for line in ax.lines], means[:, [2, 0]])
+    assert (ticks(ax.xaxis), ax.lines[0].get_linestyle()) == (["2", "0"], "None")
+    assert ticks(plot.spread(result, "pulls").yaxis) == ["arm=0", "arm=1", "arm=2"]
+    assert [ax.get_title() for ax in plot.facets(result, "context", "table")] == ["context=0", "context=1"]
+
+
+def test_each_horizon_is_drawn_up_to_its_own_round():
+    result = measured({"c": [1, 2], "horizon": [40, 10]})
+    means = result.data["regret"].values.mean(axis=2)
+    assert [line.get_xdata().tolist() for line in result.plot().lines] == [[10, 20, 40], [10]] * 2
+    ax = plot.sensitivity(result, "horizon")
+    np.testing.assert_allclose(ax.lines[1].get_xydata(), [[10, means[1, 1, 0]], [40, means[1, 0, 2]]])
+    labels = [ax.get_ylabel(), plot.spread(result).get_xlabel()]
+    labels.append(plot.heatmap(result, "c", "horizon").figure.axes[1].get_ylabel())
+    assert labels == ["Cumulative regret at the horizon"] * 3
+    assert plot.spread(result.sel(t=20)).get_xlabel() == "Cumulative regret at round 20"
+
+
+def test_an_event_is_drawn_with_its_binomial_interval():
+    result = measured({})
+    edges = [stats.binomtest(int(ones), 6).proportion_ci() for ones in result.data["error"].values.sum(axis=0)]
+    ax = result.plot("error")
+    np.testing.assert_allclose(np.unique(ax.collections[0].get_paths()[0].vertices[:, 1]), np.unique(edges))
+    assert ax.get_legend().get_title().get_text() == "Mean of 6 seeds, 95% binomial interval"
+    assert ax.get_ylabel() == "Probability of error"
+    bars = plot.sensitivity(measured({"c": [1]}), "c", "error").collections[0]
+    np.testing.assert_allclose(bars.get_segments()[0][:, 1], edges[-1])
+    assert "binomial" not in result.plot("error", per_round=True).get_legend().get_title().get_text()
 
 
 def test_a_saved_pdf_has_truetype_fonts(tmp_path):
