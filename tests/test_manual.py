@@ -1,4 +1,4 @@
-"""The manual's code and the notebooks run, and the manual's links lead somewhere."""
+"""The code of the manual, of the release's manual and of the notebooks runs, and links lead somewhere."""
 
 import os
 import re
@@ -12,6 +12,7 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+RELEASED = sorted(ROOT.glob("tests/release/manual/*.txt"))
 
 
 def blocks(page):
@@ -22,12 +23,29 @@ def prose(page):
     return re.sub(r"(?ms)^```.*?^```", "", page.read_text(encoding="utf-8"))
 
 
+def run(code, folder):
+    command = [sys.executable, "-c", code]
+    done = subprocess.run(command, cwd=folder, env=os.environ | {"MPLBACKEND": "Agg"}, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
 @pytest.mark.manual
 @pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: page.name)
 def test_a_pages_code_runs_from_top_to_bottom(page, tmp_path):
-    command = [sys.executable, "-c", "\n".join(blocks(page))]
-    done = subprocess.run(command, cwd=tmp_path, env=os.environ | {"MPLBACKEND": "Agg"}, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+    run("\n".join(blocks(page)), tmp_path)
+
+
+@pytest.mark.manual
+@pytest.mark.parametrize("page", RELEASED, ids=lambda page: page.stem)
+def test_the_code_of_a_released_page_runs_unchanged(page, tmp_path):
+    code = page.read_text(encoding="utf-8")
+    if any(code == "\n".join(blocks(today)) for today in PAGES):
+        pytest.skip("today's page runs exactly this code")
+    run(code, tmp_path)
+
+
+def test_no_released_page_is_missing():
+    assert len(RELEASED) == 12
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

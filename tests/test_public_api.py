@@ -1,4 +1,4 @@
-"""The public names and signatures are a promise. A line may be added or gain an optional argument, never go."""
+"""The list of public names and the reference are current. tests/release checks that no released name is broken."""
 
 import inspect
 
