@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING, Any
 from jaxbandit.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from jaxbandit import checks as checks
     from jaxbandit import data as data
     from jaxbandit import envs as envs
     from jaxbandit import hypotheses as hypotheses
     from jaxbandit import learners as learners
+    from jaxbandit import metrics as metrics
     from jaxbandit import offline as offline
     from jaxbandit import plot as plot
     from jaxbandit import prediction as prediction
@@ -21,6 +23,9 @@ if TYPE_CHECKING:
     from jaxbandit import schedules as schedules
     from jaxbandit import testing as testing
     from jaxbandit import theory as theory
+    from jaxbandit.agent.agent import Agent as Agent
+    from jaxbandit.agent.trace import trace as trace
+    from jaxbandit.agent.trace import train as train
     from jaxbandit.core.component import Component as Component
     from jaxbandit.core.component import Room as Room
     from jaxbandit.core.component import derived as derived
@@ -37,26 +42,27 @@ if TYPE_CHECKING:
     from jaxbandit.core.records import Spec as Spec
     from jaxbandit.core.records import Step as Step
     from jaxbandit.core.summation import Sum as Sum
+    from jaxbandit.engine.rollout import Rollout as Rollout
+    from jaxbandit.engine.rollout import rollout as rollout
     from jaxbandit.explorer import explore as explore
     from jaxbandit.papers import Reproduction as Reproduction
     from jaxbandit.papers import redraw as redraw
     from jaxbandit.papers import reproduce as reproduce
     from jaxbandit.results import Result as Result
-    from jaxbandit.results import load as load
     from jaxbandit.results import table as table
-    from jaxbandit.run.agent import Agent as Agent
     from jaxbandit.run.sweeps import simulate as simulate
     from jaxbandit.run.sweeps import sweep as sweep
-    from jaxbandit.run.trace import trace as trace
-    from jaxbandit.run.trace import train as train
     from jaxbandit.run.tuning import Tuning as Tuning
     from jaxbandit.run.tuning import tune as tune
+    from jaxbandit.store.loading import load as load
 
 _SUBPACKAGES = (
+    "checks",
     "data",
     "envs",
     "hypotheses",
     "learners",
+    "metrics",
     "offline",
     "plot",
     "prediction",
@@ -73,9 +79,11 @@ _NAMES = {
     "core.summation": ("Sum",),
     "explorer": ("explore",),
     "papers": ("Reproduction", "redraw", "reproduce"),
-    "results": ("Result", "load", "table"),
-    "run.agent": ("Agent",),
-    "run.trace": ("trace", "train"),
+    "results": ("Result", "table"),
+    "store.loading": ("load",),
+    "engine.rollout": ("Rollout", "rollout"),
+    "agent.agent": ("Agent",),
+    "agent.trace": ("trace", "train"),
     "run.sweeps": ("simulate", "sweep"),
     "run.tuning": ("Tuning", "tune"),
 }

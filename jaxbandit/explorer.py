@@ -8,7 +8,8 @@ from matplotlib.figure import Figure
 from jaxbandit.core import checks
 from jaxbandit.core.protocols import Environment, Learner
 from jaxbandit.run import arguments
-from jaxbandit.run.grid import Grid, at_point, axes_of, cases_of
+from jaxbandit.run.fields import at_point
+from jaxbandit.run.grid import Grid, axes_of, cases_of
 from jaxbandit.run.sweeps import simulate
 from jaxbandit.support.extras import require
 
@@ -21,6 +22,7 @@ def explore(
     horizon: int,
     seeds: arguments.Seeds = 100,
     variable: str = "regret",
+    metrics: arguments.Metrics | None = None,
 ) -> Any:
     """A widget with a slider for each key of `grid`, which simulates and redraws as one moves.
 
@@ -29,9 +31,9 @@ def explore(
     """
     widgets = require("ipywidgets", "notebook")
     checks.instance("learner", learner, Learner, "learners.UCB1()")
-    axes = axes_of(grid)
+    axes, metrics = axes_of(grid), arguments.named_metrics(metrics, variable)
     for key, axis in axes.items():  # refuse a bad value now, not when a slider reaches it
-        cases_of({type(learner).__name__: learner}, env, {key: axis}, arguments.checked_horizon(horizon))
+        cases_of({type(learner).__name__: learner}, env, {key: axis}, [arguments.checked_horizon(horizon)])
     sliders = {
         key: widgets.SelectionSlider(
             options=[f"{label:.4g}" if isinstance(label, float) else str(label) for label in axis.labels],
@@ -46,7 +48,7 @@ def explore(
     def run() -> Any:
         chosen, world = at_point(learner, env, {key: axes[key].values[s.index] for key, s in sliders.items()})
         name = ", ".join(f"{key}={slider.value}" for key, slider in sliders.items())
-        return simulate(world, {name: chosen}, horizon=horizon, seeds=seeds, progress=False)
+        return simulate(world, {name: chosen}, horizon=horizon, seeds=seeds, metrics=metrics, progress=False)
 
     def draw(*results: Any) -> None:
         figure, png = Figure(figsize=(6.4, 4), layout="constrained"), io.BytesIO()

@@ -18,6 +18,8 @@ _ARGUMENTS = {
     "EXP4P": {"policies": hypotheses.Conjunctions(1)},
     "ExploreThenPredict": {"pulls": 6},
     "IgnoreContext": {"learner": learners.UCB1()},
+    "PerContext": {"learner": learners.UCB1()},
+    "Wrapper": {"learner": learners.UCB1()},
     "SlidingWindowUCB": {"window": 12},
     "Adversarial": {"rewards": _RANDOM.normal(size=(60, 3))},
     "Batched": {"env": _COINS, "size": 7},

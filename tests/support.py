@@ -5,25 +5,23 @@ import contextlib
 import jax
 import numpy as np
 
-from jaxbandit.engine import rounds
-from jaxbandit.run import batches, compiler, grid
+from jaxbandit.backend import compiler
+from jaxbandit.engine import rounds, setup
 
 TEN_ARMS = np.linspace(0.1, 0.9, 10)
 
 
 def history(env, learner, horizon, seed=0):
-    """One run through plain `lax.scan`, with no batching: its `Outcome`s as NumPy arrays, and its last position."""
-    case = grid.Case.of("test", learner, env, horizon)
-    game = jax.tree.map(batches.as_array, rounds.Game(case.learner, case.env, case.spec, seed))
+    """One run through plain `lax.scan`, with no batching: its `Outcome`s as NumPy arrays, and its last state."""
 
     @jax.jit
-    def run(game):
-        def step(position, t):
-            return rounds.play(game, position, t, rounds.draw(game, t))
+    def run(fixed):
+        def step(state, t):
+            return rounds.play(fixed, state, t, rounds.draw(fixed, t))
 
-        return jax.lax.scan(step, rounds.begin(game), np.arange(1, horizon + 1, dtype=np.int32))
+        return jax.lax.scan(step, rounds.start(fixed), np.arange(1, horizon + 1, dtype=np.int32))
 
-    position, outcomes = run(game)
+    position, outcomes = run(setup.as_arrays(setup.prepared(learner, env, horizon, seed)))
     assert not np.any(outcomes.fault)
     return jax.tree.map(np.asarray, outcomes), position
 
@@ -43,7 +41,8 @@ def assert_matches(samples, reference, error=0.0, sigmas=3.5):
 @contextlib.contextmanager
 def compilations():
     """A list that gains an entry for each program that XLA compiles. One engine loop is two programs."""
-    compiler._known(jax.default_backend())
+    for quick in (False, True):
+        compiler.known_options(jax.default_backend(), quick)
     seen = []
 
     def listen(event, duration, **details):

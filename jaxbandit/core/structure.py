@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 import jax
@@ -44,7 +43,7 @@ class Structure:
     fixed: tuple[tuple[str, Any], ...]
 
     @functools.cached_property
-    def _key(self) -> Hashable:
+    def _key(self) -> Any:
         return self.layout.traced, self.layout.mixed, _exact(self.fixed)
 
     def __eq__(self, other: object) -> bool:
@@ -57,12 +56,12 @@ class Structure:
         return repr((self.layout.traced, self.fixed))
 
 
-def _exact(value: Any) -> Hashable:
+def _exact(value: Any) -> Any:
     """A key that is equal only for values that no code can tell apart."""
     if isinstance(value, tuple | list):
-        return type(value), *map(_exact, value)
+        return type(value), tuple(map(_exact, value))
     if isinstance(value, dict):
-        return type(value), *map(_exact, value.items())
+        return type(value), tuple(map(_exact, value.items()))
     if isinstance(value, set | frozenset):
         return type(value), frozenset(map(_exact, value))
     if isinstance(value, float | complex):
@@ -70,7 +69,7 @@ def _exact(value: Any) -> Hashable:
     if isinstance(value, np.ndarray | jax.Array) and not checks.is_traced(value) and _is_plain(value.dtype):
         return value.dtype, value.shape, np.asarray(value).tobytes()
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return type(value), *(_exact(getattr(value, field.name, None)) for field in dataclasses.fields(value))
+        return type(value), tuple(_exact(getattr(value, field.name, None)) for field in dataclasses.fields(value))
     try:
         hash(value)
     except TypeError:

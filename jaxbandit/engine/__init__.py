@@ -1,1 +1,1 @@
-"""The compiled loop. It knows the protocols and nothing of particular learners or environments."""
+"""One round, `rollout` and the chunked loop, in plain JAX. It knows the protocols, and no particular algorithm."""

@@ -5,9 +5,12 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
-from jaxbandit.core.records import Round, Spec
+from jaxbandit.core.records import Observation, Spec
+
+_SUM_TOLERANCE = 1e-3
 
 
 class Fault(enum.IntEnum):
@@ -18,8 +21,11 @@ class Fault(enum.IntEnum):
     CONTEXT = 2
     ACTION = 3
     MASKED = 4
-    REWARD = 5
-    STATE = 6
+    MASKED_PROBABILITY = 5
+    PROBABILITIES = 6
+    PROPENSITY = 7
+    REWARD = 8
+    STATE = 9
 
 
 EXPLANATIONS = {
@@ -28,30 +34,62 @@ EXPLANATIONS = {
     Fault.ACTION: "the learner gave an invalid action: an arm out of range, a NaN among its scores, "
     "or probabilities that are negative, non-finite or do not sum to 1",
     Fault.MASKED: "the learner gave an invalid action: an arm that was not available",
+    Fault.MASKED_PROBABILITY: "the learner reported probabilities that are above 0 for a masked arm",
+    Fault.PROBABILITIES: "the learner reported probabilities that are not a distribution: "
+    "they are negative, non-finite or do not sum to 1",
+    Fault.PROPENSITY: "the learner reported probabilities that give 0 to the arm played",
     Fault.REWARD: "the environment gave a non-finite mean, or a reward that is non-finite or outside spec.rewards",
     Fault.STATE: "the learner's state holds a non-finite value (NaN)",
 }
 
 
-def round_fault(spec: Spec, world: Round, action: Array, reward: Array, gap: Array) -> Array:
-    """The code of the fault in one round, or 0."""
-    low, high = spec.rewards
-    found = {
-        Fault.ACTION: (action < 0) | (action >= spec.arms),
-        Fault.REWARD: ~(jnp.isfinite(gap + reward) & (reward >= low) & (reward <= high)),
-    }
-    if spec.contexts is not None:
-        found[Fault.CONTEXT] = (world.context < 0) | (world.context >= spec.contexts)
-    if spec.masked:
-        found[Fault.NO_ARM] = ~world.available.any()
-        found[Fault.MASKED] = ~world.available[action]
-    code = jnp.int32(Fault.NONE)
+def explained(learner: str, seed: Any, when: str, code: Any) -> ValueError:
+    """The error for a fault in one run."""
+    return ValueError(f"learner {learner}, seed {seed}, {when}: {EXPLANATIONS[Fault(int(code))]}")
+
+
+def _first(found: dict[Fault, Any]) -> Array:
+    code = np.int32(Fault.NONE)
     for fault in sorted(found, reverse=True):
-        code = jnp.where(found[fault], jnp.int32(fault), code)
+        code = jnp.where(found[fault], np.int32(fault), code)
     return code
 
 
-def holds_nan(state: Any) -> Array:
-    """Whether any float of `state` is NaN. Infinity is allowed: it is a usual start for an index."""
+@jax.jit
+def decision_fault(spec: Spec, obs: Observation, action: Array, probabilities: Array | None) -> Array:
+    """The code of the fault in what a learner was shown and what it chose, or 0."""
+    found = {Fault.ACTION: (action < 0) | (action >= spec.arms)}
+    if spec.contexts is not None:
+        found[Fault.CONTEXT] = (obs.context < 0) | (obs.context >= spec.contexts)
+    if spec.masked:
+        found[Fault.NO_ARM] = ~obs.available.any()
+        found[Fault.MASKED] = ~obs.available[action]
+    if probabilities is not None:
+        # A negative number or a NaN counts as 2, so that one sum makes both tests.
+        total = jnp.where(probabilities >= 0, probabilities, 2).sum()
+        found[Fault.PROBABILITIES] = jnp.abs(total - 1) >= _SUM_TOLERANCE
+        found[Fault.PROPENSITY] = probabilities[action] == 0
+        if spec.masked:
+            found[Fault.MASKED_PROBABILITY] = jnp.where(obs.available, 0, probabilities).sum() >= _SUM_TOLERANCE
+    return _first(found)
+
+
+def with_reward_fault(code: Array, spec: Spec, reward: Array, regret: Array) -> Array:
+    """`code`, or if it is 0, the code of any fault in what the environment paid."""
+    low, high = map(float, spec.rewards)
+    return _or(code, ~(jnp.isfinite(regret + reward) & (reward >= low) & (reward <= high)), Fault.REWARD)
+
+
+def with_state_fault(code: Any, state: Any) -> Array:
+    """`code`, or if it is 0, the code for a NaN in a learner's `state`. Infinity is a usual start for an index."""
     floats = [leaf for leaf in jax.tree.leaves(state) if jnp.issubdtype(leaf.dtype, jnp.floating)]
-    return jnp.any(jnp.array([jnp.isnan(leaf).any() for leaf in floats], bool))
+    return _or(code, jnp.any(jnp.array([jnp.isnan(leaf).any() for leaf in floats], bool)), Fault.STATE)
+
+
+def _or(code: Any, found: Array, fault: Fault) -> Array:
+    return jnp.where((code == 0) & found, np.int32(fault), code)
+
+
+def earliest(before: Array, now: Array) -> Array:
+    """The code of the first of two faults."""
+    return jnp.where(before == 0, now, before)

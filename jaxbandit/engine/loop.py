@@ -6,6 +6,7 @@ lowers to), so one compilation serves every horizon and every choice of recorded
 aligned to round numbers, so neither changes a sum.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -14,93 +15,116 @@ from jax import Array, lax
 
 from jaxbandit.core.summation import Sum
 from jaxbandit.engine import rounds
-from jaxbandit.engine.lanes import Lanes, batched
-from jaxbandit.engine.rounds import Game, Position
-
-STOPS = 256
-"""The most rounds that one call records."""
+from jaxbandit.engine.contract import TOTALS
+from jaxbandit.engine.rounds import RunState
+from jaxbandit.engine.runs import PerRun, count
+from jaxbandit.engine.setup import Setup
 
 BLOCK = 64
 """Rounds whose noise is drawn at once, and whose rewards are summed before they join the total."""
 
-METRICS = ("regret", "reward", "optimal")
+
+class Stages(NamedTuple):
+    """`rounds.start`, `rounds.draw`, `step` and `rounds.measure`.
+
+    The loop is given them batched: each takes the leaves of its arguments, and gives those of its result as `PerRun`.
+    """
+
+    start: Any
+    draw: Any
+    step: Any
+    measure: Any
 
 
 class Carry(NamedTuple):
-    """All that a batch needs to go on from a round. Every leaf is `Lanes`."""
+    """All that a batch needs to go on from a round. Every leaf is `PerRun`."""
 
-    position: Position
-    block: Lanes  # METRICS, summed over the block so far
-    total: Any  # METRICS, as a `Sum` over the finished blocks
-
-
-def start(game: Game) -> Carry:
-    """The batch before its first round."""
-
-    def one(game: Game) -> Any:
-        return rounds.begin(game), jnp.zeros(len(METRICS), jnp.float32), Sum.zeros(len(METRICS))
-
-    return Carry(*batched(one, game))
+    state: list[PerRun]  # the leaves of a `RunState`
+    block: PerRun  # TOTALS, summed over the block so far
+    value: PerRun  # TOTALS over the finished blocks, as the two parts of a `Sum`
+    error: PerRun
 
 
-def _step(game: Game, position: Position, block: Array, t: Array, noise: Any) -> tuple[Position, Array]:
-    position, outcome = rounds.play(game, position, t, noise)
-    # A fault turns the regret into NaN for good. The host sees that, and replays the run to name it.
-    regret = jnp.where(outcome.fault == 0, outcome.regret, jnp.nan)
-    row = jnp.arange(len(METRICS))
-    return position, block + jnp.where(row == 0, regret, jnp.where(row == 1, outcome.feedback.reward, regret == 0))
+def step(setup: Setup, state: RunState, t: Array, noise: Any) -> tuple[RunState, Array]:
+    """Play round `t`, and give what it adds to each of TOTALS."""
+    state, outcome = rounds.play(setup, state, t, noise)
+    return state, _gains(outcome.regret, outcome.feedback.reward, outcome.fault)
 
 
-def advance(game: Game, carry: Carry, t: Array, stops: Array, count: Array) -> tuple[Carry, Any]:
-    """Play on from round `t` to `stops[count - 1]`, recording at each of the first `count` stops.
+@jax.jit
+def _gains(regret: Array, reward: Array, fault: Array) -> Array:
+    # A fault leaves the regret non-finite for good. The host sees that, and replays the run to name it.
+    regret, row = jnp.where(fault == 0, regret, jnp.inf), jnp.arange(len(TOTALS))
+    return jnp.where(row == 0, regret, jnp.where(row == 1, reward, (regret == 0).astype(float)))
 
-    Returns the new carry and a row for each stop: two terms of the totals, of shape (2, METRICS, runs),
-    for the host to add in float64; and the diagnostics by name.
+
+def start(stages: Stages, settings: list[Any]) -> Carry:
+    """The batch before its first round. `settings` are the leaves of its `Setup`."""
+    zeros = PerRun(jnp.zeros((len(TOTALS), count(settings))), -1)
+    return Carry(stages.start(*settings), zeros, zeros, zeros)
+
+
+def for_block(draw: Callable[[Array], Any], base: Array) -> Any:
+    """`draw(t)` for the block of rounds after `base`, stacked."""
+    t = base + 1 + jnp.arange(BLOCK, dtype=jnp.int32)
+    return lax.map(draw, t) if jax.config.jax_disable_jit else jax.vmap(draw)(t)  # a debugger should meet no tracer
+
+
+def advance(
+    stages: Stages, settings: list[Any], carry: Carry, t: Array, stops: Array, due: Array
+) -> tuple[Carry, tuple[Array, list[Array]]]:
+    """Play on from round `t` to `stops[due - 1]`, recording at each of the first `due` stops.
+
+    Returns the new carry and a row for each stop, with the runs last: two terms of the totals, of shape
+    (2, TOTALS, runs), for the host to add in float64; and the leaves of the measurements.
     """
-    end = _row(stops, count - 1)
+    end = row_of(stops, due - 1)
 
-    def diagnose(position: Position, t: Array) -> dict[str, Array]:
-        return {name: found.array for name, found in batched(rounds.diagnostics, game, position, t).items()}
+    def measure(state: list[PerRun], t: Array) -> list[Array]:
+        return [found.to(-1).array for found in stages.measure(*settings, *state, t)]
 
     def play_block(loop: Any) -> Any:
-        t, index, (position, block, total), rows = loop
+        t, index, state, block, total, rows = loop
         base = t & -BLOCK
         limit = jnp.minimum(base + BLOCK, end)
-        noise = jax.vmap(lambda t: batched(rounds.draw, game, t))(base + 1 + jnp.arange(BLOCK, dtype=jnp.int32))
-        value, error = total.value.array, total.error.array
+        noise = for_block(lambda t: stages.draw(*settings, t), base)
 
-        def play_round(done: Array, state: Any) -> Any:
-            return batched(_step, game, *state, done + 1, jax.tree.map(lambda x: _row(x, done - base), noise))
+        def play_round(done: Array, carry: Any) -> Any:
+            own = jax.tree.map(lambda x: row_of(x, done - base), noise)
+            *state, gains = stages.step(*settings, *carry[0], jnp.asarray(done + 1, jnp.int32), *own)
+            return state, carry[1] + gains.to(-1).array
 
         def play_to_stop(loop: Any) -> Any:
-            t, index, position, block, rows = loop
-            due = _row(stops, index)
-            stop = jnp.minimum(due, limit)
-            position, block = lax.fori_loop(t, stop, play_round, (position, block))
-            found = lax.cond(stop == due, diagnose, lambda *_: blank, position, stop) if blank else {}
-            row = (jnp.stack([value, block.array - error]), found)
-            rows = jax.tree.map(lambda old, new: _with_row(old, index, new), rows, row)
-            return stop, index + (stop == due), position, block, rows
+            t, index, state, block, rows = loop
+            wanted = row_of(stops, index)
+            stop = jnp.minimum(wanted, limit)
+            state, block = lax.fori_loop(t, stop, play_round, (state, block))
+            found = lax.cond(stop == wanted, measure, lambda *_: blank, state, stop) if blank else []
+            row = (jnp.stack([total.value, block - total.error]), found)
+            rows = jax.tree.map(lambda old, new: with_row(old, index, new), rows, row)
+            return stop, index + (stop == wanted).astype(jnp.int32), state, block, rows
 
-        t, index, position, block, rows = lax.while_loop(
-            lambda loop: loop[0] < limit, play_to_stop, (t, index, position, block, rows)
+        t, index, state, block, rows = lax.while_loop(
+            lambda loop: loop[0] < limit, play_to_stop, (t, index, state, block, rows)
         )
-        closed = jax.tree.leaves((jnp.zeros_like(value), Sum(value, error).add(block.array)))
-        block, *total = (
-            Lanes(jnp.where(t == base + BLOCK, new, old), -1)
-            for new, old in zip(closed, (block.array, value, error), strict=True)
-        )
-        return t, index, Carry(position, block, Sum(*total)), rows
+        closed = (jnp.zeros_like(block), total.add(block))
+        block, total = jax.tree.map(lambda new, old: jnp.where(t == base + BLOCK, new, old), closed, (block, total))
+        return t, index, state, block, total, rows
 
-    blank = jax.tree.map(jnp.zeros_like, jax.eval_shape(diagnose, carry.position, t))
-    first = (jnp.stack([carry.block.array] * 2), blank)
-    rows = jax.tree.map(lambda row: jnp.zeros((STOPS, *row.shape), row.dtype), first)
-    return lax.while_loop(lambda loop: loop[0] < end, play_block, (t, jnp.int32(0), carry, rows))[2:]
+    block, value, error = (part.array for part in carry[1:])
+    blank = jax.tree.map(jnp.zeros_like, measure(carry.state, t))
+    rows = jax.tree.map(lambda row: jnp.zeros((len(stops), *row.shape), row.dtype), (jnp.stack([block] * 2), blank))
+    _, _, state, block, total, rows = lax.while_loop(
+        lambda loop: loop[0] < end, play_block, (t, jnp.int32(0), carry.state, block, Sum(value, error), rows)
+    )
+    return Carry(state, *(PerRun(part, -1) for part in (block, *total))), rows
 
 
-def _row(rows: Array, index: Array) -> Array:
+def row_of(rows: Array, index: Array) -> Array:
+    """`rows[index]`, for an index known to be in range."""
     return lax.dynamic_index_in_dim(rows, index, keepdims=False, allow_negative_indices=False)
 
 
-def _with_row(rows: Array, index: Array, row: Array) -> Array:
+def with_row(rows: Array, index: Array, row: Array) -> Array:
+    """`rows.at[index].set(row)`, for an index known to be in range."""
     return lax.dynamic_update_index_in_dim(rows, row, index, 0, allow_negative_indices=False)

@@ -1,122 +1,173 @@
-"""One round of one run."""
+"""One round of one run. Every way of running a learner goes through `decide` and `learn`, which `play` joins."""
 
+import collections
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from jaxbandit.core.fusion import once
-from jaxbandit.core.protocols import Environment, Learner
-from jaxbandit.core.records import Feedback, Observation, Round, Spec
-from jaxbandit.engine import contract, keys
-from jaxbandit.engine.faults import Fault, holds_nan, round_fault
+from jaxbandit.core.protocols import Learner
+from jaxbandit.core.records import Feedback, Named, Observation, Round, Snapshot, Spec, Step
+from jaxbandit.engine import contract, faults, keys
+from jaxbandit.engine.mistakes import where
+from jaxbandit.engine.setup import Setup
 
 
-class Game(NamedTuple):
-    """What stays fixed through a run."""
-
-    learner: Learner
-    env: Environment
-    spec: Spec
-    seed: Any
-
-
-class Position(NamedTuple):
+class RunState(NamedTuple):
     """What changes through a run. `pending` is a ring of feedback not yet revealed, if any can be late."""
 
     learner: Any
     env: Any
     pending: Feedback | None
+    metrics: tuple[Any, ...]
 
 
 class Outcome(NamedTuple):
-    """What one round adds to the record."""
+    """All that one round shows. `fault` is a code of `faults.Fault`."""
 
+    world: Round
     feedback: Feedback
     regret: Array
     fault: Array
 
 
-def draw(game: Game, t: Array) -> tuple[Any, Any]:
-    """The environment's and the learner's noise for round `t`."""
-    return (
-        game.env.draw(t, keys.round_key(game.seed, keys.ENVIRONMENT, t)),
-        game.learner.draw(game.spec, t, keys.round_key(game.seed, keys.LEARNER, t)),
-    )
+def first_state(learner: Learner, spec: Spec, seed: Any) -> Any:
+    """The learner's state before the first round."""
+    return contract.as_state(learner.init(spec, keys.round_key(seed, keys.LEARNER, 0)))
 
 
-def begin(game: Game) -> Position:
-    """The position before the first round."""
-    position = Position(
-        contract.as_state(game.learner.init(game.spec, keys.round_key(game.seed, keys.LEARNER, 0))),
-        contract.as_state(game.env.init(keys.round_key(game.seed, keys.ENVIRONMENT, 0))),
-        None,
-    )
-    if not game.spec.backlog:
-        return position
-    first = jnp.int32(1)
-    shapes = jax.eval_shape(lambda: _decide(game, position, first, draw(game, first))[1])
-    ring = jax.tree.map(lambda leaf: jnp.zeros((game.spec.backlog + 1, *leaf.shape), leaf.dtype), shapes)
-    return position._replace(pending=ring)
+def learner_noise(learner: Learner, spec: Spec, seed: Any, t: Array, draw: Array | None = None) -> Any:
+    """The learner's noise for round `t`. Where a round has many decisions, each has its own number, `draw`."""
+    return learner.draw(spec, t, keys.round_key(seed, keys.LEARNER, t if draw is None else draw))
 
 
-def _decide(game: Game, position: Position, t: Array, noise: tuple[Any, Any]) -> tuple[Round, Feedback]:
-    world = contract.checked_round(game.env, game.spec, game.env.round(position.env, t, noise[0]))
-    obs = Observation(t, world.context, world.features, world.available)
-    decision = game.learner.act(position.learner, obs, noise[1])
-    action, probabilities, memo = contract.checked_decision(game.learner, game.spec, decision)
+def decide(learner: Learner, spec: Spec, state: Any, obs: Observation, noise: Any) -> tuple[Feedback, Array]:
+    """The learner's move, as feedback that still lacks its reward, and the code of any fault."""
+    action, probabilities, memo = contract.checked_decision(learner, spec, learner.act(state, obs, noise))
+    fault = faults.decision_fault(spec, obs, action, probabilities)
     if obs.context is not None:
         # Adds 0, but makes writes at this context wait for the reads that chose the action.
         # Without that order XLA copies a learner's whole table every round.
         obs = obs._replace(context=obs.context + jnp.minimum(action, 0))
-    return world, Feedback(obs, action, world.rewards[action], probabilities, memo)
+    return Feedback(obs, action, None, probabilities, memo), fault
 
 
-def _learn_late(game: Game, position: Position, t: Array, feedback: Feedback) -> tuple[Any, Feedback]:
-    """Queue this round's feedback, then apply in order whatever the environment now reveals."""
-    slots = game.spec.backlog + 1
-    ring = jax.tree.map(lambda queue, new: queue.at[(t - 1) % slots].set(new), position.pending, feedback)
-
-    def apply(index: Array, state: Any) -> Any:
-        return contract.checked_update(game.learner, state, jax.tree.map(lambda queue: queue[index % slots], ring))
-
-    return lax.fori_loop(game.env.revealed(t - 1), game.env.revealed(t), apply, position.learner), ring
+def learn(learner: Learner, state: Any, feedback: Feedback) -> Any:
+    """The learner's state after one round's feedback."""
+    return contract.checked_state(learner, state, learner.update(state, feedback))
 
 
-def play(game: Game, position: Position, t: Array, noise: tuple[Any, Any]) -> tuple[Position, Outcome]:
-    """Play round `t`."""
-    world, feedback = _decide(game, position, t, noise)
-    action = feedback.action
-    if game.spec.backlog:
-        learner, pending = _learn_late(game, position, t, feedback)
-    else:
-        learner, pending = contract.checked_update(game.learner, position.learner, feedback), None
-    env = contract.checked_state(game.env, position.env, game.env.update(position.env, t, action, noise[0]))
-
-    means = once(world.means)  # so that a best arm's regret is exactly 0
-    offered = jnp.where(world.available, means, -jnp.inf) if game.spec.masked else means
-    regret = offered.max() - means[action]
-    fault = round_fault(game.spec, world, action, feedback.reward, regret)
-    return Position(learner, env, pending), Outcome(feedback, regret, fault)
+def draw(setup: Setup, t: Array) -> tuple[Any, Any]:
+    """The environment's and the learner's noise for round `t`."""
+    world = setup.env.draw(t, keys.round_key(setup.seed, keys.ENVIRONMENT, t))
+    return world, learner_noise(setup.learner, setup.spec, setup.seed, t)
 
 
-def diagnostics(game: Game, position: Position, t: Array) -> dict[str, Array]:
-    """The environment's and the learner's diagnostics after round `t`."""
-    return contract.checked_diagnostics(
-        (game.env, game.env.diagnostics(position.env, t)),
-        (game.learner, game.learner.diagnostics(position.learner, game.spec, t)),
+def start(setup: Setup) -> RunState:
+    """The state before the first round."""
+    learner, env, spec, seed, metrics = setup
+    state = RunState(
+        first_state(learner, spec, seed),
+        contract.as_state(env.init(keys.round_key(seed, keys.ENVIRONMENT, 0))),
+        None,
+        tuple(
+            contract.as_state(metric.init(spec, keys.round_key(seed, keys.LEARNER, keys.METRICS_ROUND)))
+            for metric in metrics.values()
+        ),
     )
+    if not spec.backlog:
+        return state
+    first = jnp.int32(1)
+    example = contract.as_state(_act(setup, state, first, draw(setup, first)).feedback)
+    return state._replace(pending=jax.tree.map(lambda x: jnp.zeros((spec.backlog + 1, *x.shape), x.dtype), example))
 
 
-def first_fault(game: Game, horizon: Array) -> tuple[Array, Array]:
-    """Replay one run until its first fault, or to `horizon`. Gives that round and the fault's code."""
+def _act(setup: Setup, state: RunState, t: Array, noise: tuple[Any, Any]) -> Outcome:
+    world = contract.checked_round(setup.env, setup.spec, setup.env.round(state.env, t, noise[0]))
+    obs = Observation(t, world.context, world.features, world.available)
+    feedback, fault = decide(setup.learner, setup.spec, state.learner, obs, noise[1])
+    reward, regret, fault = _pay(setup.spec, world, feedback.action, fault)
+    return Outcome(world, feedback._replace(reward=reward), regret, fault)
 
-    def step(loop: tuple[Array, Array, Position]) -> tuple[Array, Array, Position]:
-        t = loop[0] + 1
-        position, outcome = play(game, loop[2], t, draw(game, t))
-        spoilt = (outcome.fault == Fault.NONE) & holds_nan(position.learner)
-        return t, jnp.where(spoilt, jnp.int32(Fault.STATE), outcome.fault), position
 
-    start = (jnp.int32(0), jnp.int32(Fault.NONE), begin(game))
-    return lax.while_loop(lambda loop: (loop[0] < horizon) & (loop[1] == Fault.NONE), step, start)[:2]
+@jax.jit
+def _pay(spec: Spec, world: Round, action: Array, fault: Array) -> tuple[Array, Array, Array]:
+    means = once(world.means)  # so that a best arm's regret is exactly 0
+    offered = jnp.where(world.available, means, -jnp.inf) if spec.masked else means
+    reward, regret = world.rewards[action], offered.max() - means[action]
+    return reward, regret, faults.with_reward_fault(fault, spec, reward, regret)
+
+
+def play(setup: Setup, state: RunState, t: Array, noise: tuple[Any, Any]) -> tuple[RunState, Outcome]:
+    """Play round `t`."""
+    world, feedback, regret, _ = outcome = _act(setup, state, t, noise)
+    if setup.spec.backlog:
+        pending = jax.tree.map(lambda ring, new: ring.at[(t - 1) % len(ring)].set(new), state.pending, feedback)
+        learner = _deliver(setup.learner, state.learner, pending, setup.env.revealed(t - 1), setup.env.revealed(t))
+    else:
+        pending, learner = None, learn(setup.learner, state.learner, feedback)
+    env = contract.checked_state(setup.env, state.env, setup.env.update(state.env, t, feedback.action, noise[0]))
+    step = Step(*feedback[:4], world.means, regret, learner, env)
+    metrics = zip(setup.metrics.values(), state.metrics, strict=True)
+    tallies = tuple(contract.checked_state(metric, own, metric.update(own, step)) for metric, own in metrics)
+    return RunState(learner, env, pending, tallies), outcome
+
+
+def settle(setup: Setup, state: RunState, t: Array) -> Any:
+    """The learner's state once it has had the feedback that is still outstanding after round `t`."""
+    if state.pending is None:
+        return state.learner
+    return _deliver(setup.learner, state.learner, state.pending, setup.env.revealed(t), t)
+
+
+def _learn_queued(learner: Learner, state: Any, ring: Feedback, index: Array) -> Any:
+    return learn(learner, state, jax.tree.map(lambda queue: queue[index % len(queue)], ring))
+
+
+@jax.custom_jvp
+def _deliver(learner: Learner, state: Any, ring: Feedback, first: Array, last: Array) -> Any:
+    """The learner's state after the queued feedback of the rounds after `first`, up to `last`."""
+    first, last = (jnp.asarray(bound).astype(jnp.int32) for bound in (first, last))
+    return lax.fori_loop(first, last, lambda index, state: _learn_queued(learner, state, ring, index), state)
+
+
+@_deliver.defjvp
+def _deliver_jvp(primals: Any, tangents: Any) -> Any:
+    """`jax.grad` needs a loop of fixed length. It visits the whole ring, so only a gradient pays for it."""
+
+    def deliver(learner: Learner, state: Any, ring: Feedback, first: Array, last: Array) -> Any:
+        def visit(state: Any, index: Array) -> tuple[Any, None]:
+            return lax.cond(index < last, lambda: _learn_queued(learner, state, ring, index), lambda: state), None
+
+        return lax.scan(visit, state, first + np.arange(len(ring.action), dtype=np.int32))[0]
+
+    return jax.jvp(deliver, primals, tangents)
+
+
+def measure(setup: Setup, state: RunState, t: Array) -> collections.OrderedDict[str, Named]:
+    """The metrics and then the diagnostics after round `t`, by name."""
+    learner, env, spec = setup[:3]
+    run = Snapshot(t, spec, learner, state.learner, env, state.env)
+    found = collections.OrderedDict(
+        (name, contract.checked_measurement(metric, "value", name, metric.value(own, run)))
+        for (name, metric), own in zip(setup.metrics.items(), state.metrics, strict=True)
+    )
+    for owner, values in ((env, env.diagnostics(state.env, t)), (learner, learner.diagnostics(state.learner, spec, t))):
+        for name, value in sorted(contract.checked_diagnostics(owner, values).items()):
+            if name in found or name in contract.RESERVED:
+                raise ValueError(
+                    f"{where(owner, 'diagnostics')}: {name!r} is the name of another variable of the result; "
+                    "choose a new one"
+                )
+            found[name] = value
+    return found
+
+
+def first_round(setup: Setup) -> tuple[RunState, Outcome, Any]:
+    """The state, the outcome and the measurements after round 1. Tracing this makes every check of the contract."""
+    t = jnp.int32(1)
+    state, outcome = play(setup, start(setup), t, draw(setup, t))
+    return state, outcome, measure(setup, state, t)

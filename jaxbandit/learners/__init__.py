@@ -1,6 +1,6 @@
 """Learners, and the bases for writing your own."""
 
-from jaxbandit.core.contexts import IgnoreContext
+from jaxbandit.engine.contexts import IgnoreContext, PerContext, Wrapper
 from jaxbandit.learners.adversarial import EXP3, EXP3IX, TsallisINF
 from jaxbandit.learners.associative import ABPNaive, BanditNaive, ExploreThenPredict
 from jaxbandit.learners.bases import ArmMoments, ArmStats, DistributionLearner, IndexLearner, ScoreLearner
@@ -47,6 +47,7 @@ __all__ = [
     "LinThompson",
     "LinUCB",
     "PACBayes",
+    "PerContext",
     "RegressorEpsilonGreedy",
     "ScoreLearner",
     "SlidingWindowUCB",
@@ -54,4 +55,5 @@ __all__ = [
     "SquareCB",
     "TsallisINF",
     "Uniform",
+    "Wrapper",
 ]

@@ -4,28 +4,31 @@ Names load on first use, so that `evaluate` on a table of probabilities does not
 """
 
 import importlib
+import sys
+import types
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from jaxbandit.offline.certificates import Certificate, certify
-    from jaxbandit.offline.estimators import evaluate
+    from jaxbandit.offline.evaluate import evaluate
     from jaxbandit.offline.overlap import OverlapWarning
-    from jaxbandit.offline.payoffs import rules
-    from jaxbandit.offline.rejection import Replay, replay
-    from jaxbandit.offline.simulation import simulate_log
+    from jaxbandit.offline.replay import Replay, replay
+    from jaxbandit.offline.rules import rules
+    from jaxbandit.offline.simulate_log import simulate_log
 
 __all__ = ["Certificate", "OverlapWarning", "Replay", "certify", "evaluate", "replay", "rules", "simulate_log"]
 
-_HOMES = {
-    "Certificate": "certificates",
-    "certify": "certificates",
-    "evaluate": "estimators",
-    "OverlapWarning": "overlap",
-    "rules": "payoffs",
-    "Replay": "rejection",
-    "replay": "rejection",
-    "simulate_log": "simulation",
-}
+_CLASSES = {"certify": "certificates", "Certificate": "certificates", "OverlapWarning": "overlap", "Replay": "replay"}
+
+
+class _Package(types.ModuleType):
+    def __setattr__(self, name: str, value: Any) -> None:
+        """Each function is in the file of its name. Importing that file would put the module in its place."""
+        is_file = name in __all__ and isinstance(value, types.ModuleType)
+        super().__setattr__(name, getattr(value, name) if is_file else value)
+
+
+sys.modules[__name__].__class__ = _Package
 
 
 def __dir__() -> list[str]:
@@ -35,6 +38,6 @@ def __dir__() -> list[str]:
 if not TYPE_CHECKING:  # so that a type checker still reports a misspelt name
 
     def __getattr__(name: str) -> Any:
-        if name in _HOMES:
-            return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+        if name in __all__:
+            return getattr(importlib.import_module(f"{__name__}.{_CLASSES.get(name, name)}"), name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,7 +1,6 @@
 """A policy to evaluate, as probabilities."""
 
 import reprlib
-import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,6 +12,7 @@ from jaxbandit.data import Log
 from jaxbandit.offline import requirements
 
 _TOLERANCE = 1e-3  # for probabilities that were rounded
+_TABLES = (Mapping, list, tuple, np.ndarray, pd.Series, pd.DataFrame)
 
 
 def _by_name(log: Log, frame: pd.DataFrame) -> tuple[Log, np.ndarray]:
@@ -31,23 +31,13 @@ def _by_name(log: Log, frame: pd.DataFrame) -> tuple[Log, np.ndarray]:
     return log, table
 
 
-def _is_instance(value: Any, module: str, name: str) -> bool:
-    """`isinstance`, without importing JAX for a class that nothing has loaded."""
-    return module in sys.modules and isinstance(value, getattr(sys.modules[module], name))
-
-
 def probabilities(log: Log, target: Any, seed: int) -> tuple[Log, np.ndarray]:
     """The target as one row for all decisions, or a row for each; and the log with the same arms."""
-    if _is_instance(target, "jaxbandit.run.agent", "Agent"):
+    if not isinstance(target, _TABLES):  # anything else may need JAX, which is slow to import
         from jaxbandit.offline import trained
 
-        log = trained.with_arms(log, target)
-        return log, trained.decisions(log, target, seed)
-    if _is_instance(target, "jaxbandit.core.protocols", "Learner"):
-        raise TypeError(
-            f"target must be a fixed policy, but {target!r} has learnt nothing yet. Pass the Agent that "
-            "jaxbandit.train gives, or use offline.replay to let it learn from the log."
-        )
+        if (found := trained.probabilities(log, target, seed)) is not None:
+            return found
     if isinstance(target, Mapping | pd.Series | pd.DataFrame):
         frame = target if isinstance(target, pd.DataFrame) else pd.DataFrame([dict(target)])
         # pandas labels an array 0, 1, 2..., which are positions only if they cannot be the arms' names.

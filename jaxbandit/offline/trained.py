@@ -3,26 +3,39 @@
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxbandit.core.contexts import IgnoreContext, PerContext
+from jaxbandit.agent.agent import Agent
+from jaxbandit.backend import programs
 from jaxbandit.core.protocols import Learner
 from jaxbandit.core.records import Observation, Spec
 from jaxbandit.data import Log
 from jaxbandit.data.preprocessing import Preprocessing, matching, matrix
 from jaxbandit.data.table import Table
-from jaxbandit.engine import contract, keys
-from jaxbandit.engine.faults import EXPLANATIONS, Fault
+from jaxbandit.engine import faults, memory, rounds
+from jaxbandit.engine.contexts import inputs
+from jaxbandit.engine.runs import PerRun
+from jaxbandit.engine.setup import as_array, as_arrays
 from jaxbandit.offline import requirements
-from jaxbandit.run.agent import Agent
-from jaxbandit.run.batches import as_array
 
 _ROWS_AT_ONCE = 1024
 
 
-def with_arms(log: Log, agent: Agent) -> Log:
+def probabilities(log: Log, target: Any, seed: int) -> tuple[Log, np.ndarray] | None:
+    """If `target` is an `Agent`: the log with its arms, and its probabilities in each row."""
+    if isinstance(target, Learner):
+        raise TypeError(
+            f"target must be a fixed policy, but {target!r} has learnt nothing yet. Pass the Agent that "
+            "jaxbandit.train gives, or use offline.replay to let it learn from the log."
+        )
+    if not isinstance(target, Agent):
+        return None
+    log = _with_arms(log, target)
+    return log, _decisions(log, target, seed)
+
+
+def _with_arms(log: Log, agent: Agent) -> Log:
     """`log` with the agent's arms: matched by name if its environment named them, and otherwise by position."""
     names = agent._labels.arms
     if names is None:
@@ -71,38 +84,37 @@ def _features(log: Log, count: int, plan: Preprocessing | None) -> np.ndarray:
     return features
 
 
-@jax.jit
-def _decide(learner: Learner, spec: Spec, state: Any, t: Array, seed: Array, rows: Any) -> tuple[Array, Array]:
-    def one(row: Array, context: Any, features: Any) -> tuple[Array, Array]:
-        noise = learner.draw(spec, t, keys.round_key(seed, keys.LEARNER, t + row))
-        decision = learner.act(state, Observation(t, context, features), noise)
-        action, probabilities, _ = contract.checked_decision(learner, spec, decision)
-        return action, jax.nn.one_hot(action, spec.arms, dtype=jnp.float32) if probabilities is None else probabilities
-
-    return jax.vmap(one)(*rows)
+def _decide(learner: Learner, spec: Spec, state: Any, t: Array, seed: Array, row: Array, *shown: Any) -> Any:
+    noise = rounds.learner_noise(learner, spec, seed, t, t + row)
+    move, fault = rounds.decide(learner, spec, state, Observation(t, *shown), noise)
+    return jax.nn.one_hot(move.action, spec.arms) if move.probabilities is None else move.probabilities, fault
 
 
-def decisions(log: Log, agent: Agent, seed: int) -> np.ndarray:
+def _decisions(log: Log, agent: Agent, seed: int) -> np.ndarray:
     """The agent's probabilities in each row, as it stands. Where they have no closed form, one draw stands in."""
-    spec, learner = agent.spec, agent.learner
+    spec, read = agent.spec, inputs(agent._given)
     if spec.per_arm or spec.masked:
         raise ValueError("target needs features for each arm or masks of available arms, which a log does not hold")
-    wrappers: dict[type, str] = {IgnoreContext: "nothing", PerContext: "context"}
-    reads = wrappers.get(type(learner), learner.reads)
+    job = f"a table of {len(log):,} rows and {spec.arms:,} arms"
+    memory.check(8 * len(log) * spec.arms, job, "Evaluate target on a log with fewer rows.")
     context = features = None
     if spec.contexts:
-        context = _contexts(log, spec.contexts) if reads in ("context", "anything") else np.zeros(len(log), int)
+        context = _contexts(log, spec.contexts) if "context" in read else np.zeros(len(log), int)
     if spec.features:
         features = np.broadcast_to(0.0, (len(log), spec.features))
-        if reads in ("features", "anything"):
+        if "features" in read:
             features = _features(log, spec.features, agent._labels.preprocessing)
 
-    fixed = jax.device_put((jax.tree.map(as_array, learner), spec, agent.state, np.int32(agent.t + 1), np.int32(seed)))
-    table = np.zeros((len(log), spec.arms))
+    fixed = jax.device_put((as_arrays(agent.learner), spec, agent.state, np.int32(agent.t + 1), np.int32(seed)))
+    table, decide = np.zeros((len(log), spec.arms)), None
     for first in range(0, len(log), _ROWS_AT_ONCE):
         rows = np.minimum(first + np.arange(_ROWS_AT_ONCE), len(log) - 1)
-        shown = [None if column is None else as_array(column[rows]) for column in (context, features)]
-        actions, table[rows] = map(np.asarray, _decide(*fixed, (as_array(rows), *shown)))
-        for row in rows[(actions < 0) | (actions >= spec.arms)][:1]:
-            raise ValueError(f"target, row {row + 1}: {EXPLANATIONS[Fault.ACTION]}")
+        rows = rows[: len(log) - first] if jax.config.jax_disable_jit else rows  # padding only saves compilations
+        shown = rows, *(None if column is None else column[rows] for column in (context, features))
+        args = *fixed, *jax.tree.map(lambda column: PerRun(as_array(column)), shown)
+        decide = decide or programs.compiled(_decide, *args, owners={"target": agent._given})
+        table[rows], codes = map(np.asarray, decide(*args))
+        if codes.any():
+            at = np.argmax(codes != 0)
+            raise ValueError(f"target, row {rows[at] + 1}: {faults.EXPLANATIONS[faults.Fault(codes[at])]}")
     return table

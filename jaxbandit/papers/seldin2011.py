@@ -10,14 +10,17 @@ from matplotlib.ticker import EngFormatter, NullFormatter, ScalarFormatter
 
 from jaxbandit import envs, learners, schedules
 from jaxbandit.core import checks
+from jaxbandit.engine import memory
 from jaxbandit.papers.paper import Claim, Paper, draw_panel, points_of
 from jaxbandit.results import Result
 from jaxbandit.run import arguments
+from jaxbandit.run.execute import Runner
 from jaxbandit.run.grid import Case
 from jaxbandit.run.sweeps import run_cases
 
 BASELINE = "Baseline"
 BOUND_FROM = 10_000
+_BYTES_PER_MEAN = 100  # in the five worlds' tables and their copies
 
 
 def world(groups: int, contexts: int = 100, arms: int = 20) -> envs.Tabular:
@@ -31,6 +34,8 @@ def run(
 ) -> Result:
     horizon = arguments.checked_horizon(horizon)
     contexts, arms = checks.integer("contexts", contexts), checks.integer("arms", arms, 2)
+    table = f"a world of {contexts:,} contexts and {arms:,} arms"
+    memory.check(_BYTES_PER_MEAN * contexts * arms, table, "Reduce contexts or arms.")
     groups = sorted(arguments.distinct("groups", groups, 1, min(contexts, arms)))
     shared = learners.PACBayes(epsilon=epsilon, gamma=gamma)
     pairs = {f"{n} group{'s' * (n > 1)}": (shared, world(n, contexts, arms)) for n in groups}
@@ -40,7 +45,7 @@ def run(
     rounds = sorted({*arguments.recorded_rounds(200, horizon), *marks})
     config = {"curves": {name: {"learner": pair[0], "env": pair[1]} for name, pair in pairs.items()}, "groups": groups}
     cases = [Case.of(repr(name), *pair, horizon) for name, pair in pairs.items()]
-    return run_cases(cases, {"curve": list(pairs)}, config, arguments.seed_list(seeds), rounds, **options)
+    return run_cases(cases, {"curve": list(pairs)}, config, arguments.seed_list(seeds), rounds, Runner(**options))
 
 
 def points(result: Result) -> pd.DataFrame:

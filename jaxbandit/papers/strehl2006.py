@@ -34,14 +34,19 @@ def run(horizon: int, seeds: Any, bits: Any, options: dict[str, Any]) -> Result:
     sizes = sorted(arguments.distinct("bits", bits, 2, envs.associative.MAX_LISTED_BITS))
     worlds = [envs.Associative(n) for n in sizes]
     candidates = [
-        cases_of({name: learner}, env, axes_of(GRIDS[name]), horizon)
+        cases_of({name: learner}, env, axes_of(GRIDS[name]), [horizon])
         for name, learner in LEARNERS.items()
         for env in worlds
     ]
     runner = Runner(**options)
-    chosen = [winner for winner, _ in search(candidates, seeds, horizon, runner)]
+    chosen = [contest.winner for contest in search(candidates, seeds, runner)]
     winners = [cases[winner] for cases, winner in zip(candidates, chosen, strict=True)]
-    config = {"envs": worlds, "grids": GRIDS, "search_seeds": seeds, "winners": [case.learner for case in winners]}
+    config = {
+        "envs": worlds,
+        "grids": GRIDS,
+        "search_seeds": seeds,
+        "winners": [case.setup.learner for case in winners],
+    }
     labels: dict[str, Any] = {"learner": list(LEARNERS), "bits": sizes}
     rounds = arguments.recorded_rounds(30, horizon)
     return run_cases(winners, labels, config, fresh_seeds(None, seeds), rounds, runner)

@@ -1,27 +1,46 @@
 """The arguments that `simulate`, `sweep` and `tune` share, checked and put in one form."""
 
+import itertools
 import numbers
-import os
 import reprlib
-from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from typing import Any
 
 import numpy as np
 
 from jaxbandit.core import checks
-from jaxbandit.core.protocols import Learner
+from jaxbandit.core.protocols import Learner, Metric
+from jaxbandit.engine import memory
+from jaxbandit.engine.contract import RESERVED, TOTALS
+from jaxbandit.engine.setup import MAX_HORIZON
+from jaxbandit.engine.setup import checked_horizon as checked_horizon
+from jaxbandit.metrics import BY_NAME
 
 Learners = Learner | Mapping[str, Learner] | Sequence[Learner]
+Metrics = str | Metric | Iterable[str | Metric] | Mapping[str, str | Metric]
 Seeds = int | Iterable[int]
 Record = int | str | Iterable[int]
 
 POINTS = 200
+_MOST_LISTED = 10**7
 
 
-def checked_horizon(horizon: Any) -> int:
-    """Rounds are counted in 32 bits."""
-    return checks.integer("horizon", horizon, high=2_000_000_000)
+def listed(name: str, values: Iterable[Any]) -> list[Any]:
+    """`values` as a list, unless they are too many to hold as Python objects."""
+    too_many = isinstance(values, Sized) and len(values) > _MOST_LISTED
+    if too_many or len(found := list(itertools.islice(values, _MOST_LISTED + 1))) > _MOST_LISTED:
+        raise ValueError(f"{name} must list at most {_MOST_LISTED:,} values, got {reprlib.repr(values)}")
+    return found
+
+
+def is_sequence(value: Any) -> bool:
+    """Whether `value` lists several things. Text and an array with no axes do not."""
+    return isinstance(value, Iterable) and not isinstance(value, str) and getattr(value, "shape", None) != ()
+
+
+def horizons(horizon: Any) -> list[int]:
+    """One horizon, or several different ones."""
+    return distinct("horizon", horizon, 1, MAX_HORIZON) if is_sequence(horizon) else [checked_horizon(horizon)]
 
 
 def named(learners: Learners) -> dict[str, Learner]:
@@ -29,9 +48,9 @@ def named(learners: Learners) -> dict[str, Learner]:
     if isinstance(learners, Mapping):
         pairs = list(learners.items())
     else:
-        listed: list[Any] = list(learners) if isinstance(learners, list | tuple) else [learners]
-        kinds = [type(learner).__name__ for learner in listed]
-        pairs = [(kind if kinds.count(kind) == 1 else repr(x), x) for kind, x in zip(kinds, listed, strict=True)]
+        given: list[Any] = list(learners) if isinstance(learners, list | tuple) else [learners]
+        kinds = [type(learner).__name__ for learner in given]
+        pairs = [(kind if kinds.count(kind) == 1 else repr(x), x) for kind, x in zip(kinds, given, strict=True)]
     for name, learner in pairs:
         checks.instance("learner", learner, Learner, "learners.UCB1()")
         checks.instance("a learner's name", name, str, "'UCB1'")
@@ -40,11 +59,34 @@ def named(learners: Learners) -> dict[str, Learner]:
     return dict(pairs)
 
 
+def named_metrics(metrics: Metrics | None, variable: str = "regret") -> dict[str, Metric]:
+    """Metrics by name, with `variable` among them if it is a built-in one. The three totals need no asking for."""
+    if isinstance(metrics, Mapping):
+        pairs = list(metrics.items())
+    else:
+        given: Any = () if metrics is None else metrics if is_sequence(metrics) else [metrics]
+        names = {type(metric): name for name, metric in BY_NAME.items()}
+        pairs = [(x if isinstance(x, str) else names.get(type(x), type(x).__name__), x) for x in given]
+    found: dict[str, Metric] = {}
+    for name, metric in pairs:
+        if isinstance(metric, str) and checks.choice("each of metrics", metric, [*BY_NAME, *TOTALS]) == name in TOTALS:
+            continue
+        if checks.instance("a metric's name", name, str, "'pulls'") in (*RESERVED, *found):
+            raise ValueError(
+                f"metrics must have different names, none of {list(RESERVED)}, got {name!r}. Pass a dict to name them."
+            )
+        metric = BY_NAME.get(metric, metric) if isinstance(metric, str) else metric
+        found[name] = checks.instance(f"the metric {name!r}", metric, Metric, "metrics.Pulls()")
+        if (better := found[name].better) is not None:
+            checks.choice(f"{type(metric).__name__}.better", better, ["lower", "higher"])
+    return found | {variable: BY_NAME[variable]} if variable in BY_NAME.keys() - found.keys() else found
+
+
 def distinct(name: str, values: Any, low: int, high: int) -> list[int]:
     """One or more different whole numbers from `low` to `high`."""
-    if isinstance(values, str) or not isinstance(values, Iterable):
+    if not is_sequence(values):
         raise TypeError(f"{name} must be a sequence of whole numbers, got {reprlib.repr(values)}")
-    checked = [checks.integer(f"each of {name}", value, low, high) for value in values]
+    checked = [checks.integer(f"each of {name}", value, low, high) for value in listed(name, values)]
     if not checked or len(set(checked)) < len(checked):
         raise ValueError(f"{name} must be one or more different numbers, got {reprlib.repr(checked)}")
     return checked
@@ -54,6 +96,9 @@ def seed_list(seeds: Any, name: str = "seeds") -> Sequence[int]:
     """`seeds=3` means 0, 1, 2; a sequence names them."""
     if isinstance(seeds, numbers.Real):
         return range(checks.integer(name, seeds))
+    if isinstance(seeds, range) and seeds:  # its ends are enough to check, however long it is
+        distinct(name, {seeds[0], seeds[-1]}, 0, checks.INT32_MAX)
+        return seeds
     return distinct(name, seeds, 0, checks.INT32_MAX)
 
 
@@ -67,25 +112,25 @@ def recorded_rounds(record: Any, horizon: int) -> Sequence[int]:
         count = checks.integer("record", record)
         if count >= horizon:
             return range(1, horizon + 1)
-        check_memory(1, count)
+        check_records(1, count)
         return (np.arange(1, count + 1) * horizon // count).tolist()
     return sorted({*distinct("record", record, 1, horizon), horizon})
 
 
-def memory_bytes() -> int:
-    """The machine's memory, or its container's limit if that is lower."""
-    total = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else 16 * 2**30
-    limit = Path("/sys/fs/cgroup/memory.max")
-    text = limit.read_text().strip() if limit.exists() else ""
-    return min(total, int(text)) if text.isdigit() else total
+def all_recorded_rounds(record: Any, horizons: Sequence[int]) -> Sequence[int]:
+    """The rounds that `record` gives for any of the `horizons`. Listed rounds need only fit the longest."""
+    longest = recorded_rounds(record, max(horizons))
+    if len(horizons) == 1 or len(longest) == max(horizons):
+        return longest
+    others = [[horizon] if is_sequence(record) else recorded_rounds(record, horizon) for horizon in horizons]
+    return sorted(set(longest).union(*others))
 
 
-def check_memory(runs: int, points: int, variables: int = 3) -> None:
-    """Refuse records that would take over half the memory, which leaves none to summarise them."""
-    needed, total = 8 * runs * points * variables, memory_bytes()
-    if needed > total / 2:
-        raise ValueError(
-            f"recording {points:,} rounds of {runs:,} runs needs {needed / 1e9:,.1f} GB, over half of this "
-            f"machine's {total / 1e9:.1f} GB. Record fewer rounds (record=100, or record=1 for final values "
-            "only), or use fewer seeds or grid points."
-        )
+def check_records(runs: int, points: int, numbers: int = len(TOTALS)) -> None:
+    """Refuse records of so many `numbers` per run and recorded round that they cannot be summarised."""
+    fewer = "seeds or grid points" if numbers <= 2 * len(TOTALS) else "seeds, grid points or metrics"
+    memory.check(
+        8 * runs * points * numbers,
+        f"recording {points:,} rounds of {runs:,} runs",
+        f"Record fewer rounds (record=100, or record=1 for final values only), or use fewer {fewer}.",
+    )

@@ -6,27 +6,56 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import jax
 import numpy as np
 
-from jaxbandit.engine import loop
-from jaxbandit.engine.faults import EXPLANATIONS, Fault
-from jaxbandit.engine.rounds import Game, first_fault
-from jaxbandit.run import arguments, chunks, pieces, programs, workers
-from jaxbandit.run.batches import Batch, Group, as_array, groups_of, in_turn
-from jaxbandit.run.fingerprints import Fingerprinter
+from jaxbandit.backend import chunks
+from jaxbandit.cluster import workers
+from jaxbandit.cluster.remote import Remote, checked_executor
+from jaxbandit.engine import dependence, memory
+from jaxbandit.run import arguments
+from jaxbandit.run.batches import Batch, Group, groups_of, in_turn
+from jaxbandit.run.diagnosis import explain
 from jaxbandit.run.grid import Case
 from jaxbandit.run.progress import progress_bar
-from jaxbandit.run.remote import Remote, checked_executor
-from jaxbandit.run.store import Store
+from jaxbandit.run.records import FinalStates, Records
+from jaxbandit.run.storing import Stored
+from jaxbandit.store.folder import Store
 
 Folder = str | os.PathLike[str]
 
 _CHECKPOINT_SECONDS = 5.0
 _PLAY_PER_SAVE = 50  # a slow disk or a large state makes checkpoints rarer, to keep their share of the time
+
+
+def planned(cases: Sequence[Case], keys: Iterable[str] = ()) -> list[Group]:
+    """The groups of `cases`, traced. What breaks a contract or cannot fit is refused here, before anything runs.
+
+    `keys` are the result's other dimensions, whose names are taken.
+    """
+    groups = groups_of(cases)
+    for group in groups:
+        case = cases[group.cases[0]]
+        group.program.check_memory(case.owners)
+        names = {x for name, named in group.program.measurements.items() for x in (name, *named.dims)}
+        if clash := next((key for key in keys if key in names), None):
+            raise ValueError(
+                f"the grid key {clash!r} is also a diagnostic, a metric or a dimension of one; "
+                f"write 'learner.{clash}' or 'env.{clash}'"
+            )
+        doubtful = [name for name in case.setup.learner.iid_only if name in group.program.measurements]
+        if doubtful and not dependence.is_iid(group.one_run):
+            warnings.warn(
+                f"{type(case.given[0]).__name__}'s {' and '.join(map(repr, doubtful))} holds only if rounds are "
+                f"independent and identically distributed (i.i.d.), but those of {type(case.given[1]).__name__} "
+                "depend on the round or on a state that changes. It is recorded, but is no guarantee here.",
+                stacklevel=2,
+            )
+    return groups
 
 
 class Runner:
@@ -35,7 +64,7 @@ class Runner:
     def __init__(self, progress: bool | None = None, store: Folder | None = None, executor: Any = None) -> None:
         self._progress = progress
         self._executor = None if executor is None else checked_executor(executor)
-        self._folder = None if store is None else pieces.claim(store)
+        self._store = None if store is None else Store(store)
         self._widths: dict[Any, int] = {}  # so that a later stage with fewer runs reuses a compilation
         self._counts = dict.fromkeys(("reused", "resumed", "simulated", "rounds_simulated"), 0)
         self._notes: list[str] = []
@@ -43,99 +72,95 @@ class Runner:
     @property
     def config(self) -> dict[str, Any]:
         """What a result should say of the store's use so far."""
-        return {"store": self._counts | {"notes": list(self._notes)}} if self._folder else {}
+        return {"store": self._counts | {"notes": list(self._notes)}} if self._store else {}
 
-    def execute(self, cases: Sequence[Case], seeds: Sequence[int], rounds: Sequence[int]) -> dict[str, np.ndarray]:
-        """Each variable, of shape (cases, seeds, rounds). A diagnostic is NaN for the cases that lack it."""
-        arguments.check_memory(len(cases) * len(seeds), len(rounds))
-        groups, store, horizon = groups_of(cases), None, rounds[-1]
-        if self._folder:
-            fingerprinter = Fingerprinter()
-            identities, groups = list(map(fingerprinter.identity, cases)), list(map(fingerprinter.stamp, groups))
-        records = _blank_records(groups, (len(cases), len(seeds), len(rounds)))
+    def execute(
+        self,
+        cases: Sequence[Case],
+        groups: Sequence[Group],
+        seeds: Sequence[int],
+        rounds: Sequence[int],
+        finals: FinalStates | None = None,
+    ) -> Records:
+        """Play each of the `planned` cases on each seed, recording at those of `rounds` within its horizon."""
+        arguments.check_records(len(cases) * len(seeds), len(rounds))
+        records = Records(groups, len(seeds), len(rounds))
         seed_array, stops = np.asarray(seeds, np.int64), np.asarray(rounds, np.int64)
-        if self._folder:
-            store = Store(self._folder, cases, identities, groups, seed_array, stops, records)
-            self._report(store, horizon)
-        done = store.done if store else np.zeros((len(cases), len(seeds)), np.int64)
-        groups = [group for group in groups if done[group.cases].min() < horizon]
-        remote = Remote(self._executor, groups) if groups and self._executor is not None else None
-        widths = [self._width(group, done[group.cases], horizon, store, remote) for group in groups]
-        batches = in_turn([g.batches(seed_array, w, done, horizon) for g, w in zip(groups, widths, strict=True)])
+        horizons = np.array([[case.horizon] for case in cases])
+        stored = Stored(self._store, cases, groups, seed_array, stops) if self._store else None
+        if stored:
+            stored.recall(records, finals)
+            self._report(stored, horizons)
+        done = stored.done if stored else np.zeros((len(cases), len(seeds)), np.int64)
+        groups = [group for group in groups if done[group.cases].min() < group.horizon]
+        if not groups:
+            return records
+        remote = None if self._executor is None else _remote(self._executor, groups, verify=stored is not None)
+        batches = in_turn([g.batches(seed_array, self._width(g, done[g.cases], stored, remote), done) for g in groups])
         played: collections.deque[int] = collections.deque()
 
         def work(batch: Batch, device: Any, stop: threading.Event) -> None:
-            state = store.state(batch) if store else None
+            program, horizon = batch.group.program, batch.group.horizon
+            state = stored.state(batch) if stored else None
             t, due = 0 if state is None else batch.t, time.monotonic() + _CHECKPOINT_SECONDS
-            if remote:
-                stream = remote.play(batch, stops, t, state, stop)
-            else:
-                stream = chunks.play(batch.game, stops, device, t, state)
-            try:
-                for chunk in stream:
-                    for name, values in chunk.values.items():
-                        records[name][batch.cases, batch.seeds, chunk.points] = values[: len(batch.cases)]
-                    played.append((chunk.t - t) * len(batch.cases))
-                    t, stopping, now = chunk.t, stop.is_set(), time.monotonic()
-                    if store and (stopping or t == horizon or now >= due):
-                        store.keep(batch, t, chunk.state())
-                        due = now + max(_CHECKPOINT_SECONDS, _PLAY_PER_SAVE * (time.monotonic() - now))
-                    if stopping:
-                        return
-            except chunks.SpoiltRunError as spoilt:
-                run = min(spoilt.lane, len(batch.cases) - 1)
-                raise explain(spoilt, cases[batch.cases[run]], seeds[batch.seeds[run]]) from None
+            job = program, batch.settings, stops[stops <= horizon]
+            with program.context.applied():
+                try:
+                    for chunk in remote.play(*job, t, state, stop) if remote else chunks.play(*job, device, t, state):
+                        records.put(batch.cases, batch.seeds, chunk.points, chunk.values)
+                        played.append((chunk.t - t) * len(batch.cases))
+                        t, stopping, now = chunk.t, stop.is_set(), time.monotonic()
+                        if finals and t == horizon:
+                            finals.put(batch.cases, batch.seeds, chunk.state())
+                        if stored and (stopping or t == horizon or now >= due):
+                            stored.keep(batch, t, records, chunk.state())
+                            due = now + max(_CHECKPOINT_SECONDS, _PLAY_PER_SAVE * (time.monotonic() - now))
+                        if stopping:
+                            return
+                except chunks.RunFailedError as failure:
+                    run = min(failure.run, len(batch.cases) - 1)
+                    raise explain(failure, cases[batch.cases[run]], seeds[batch.seeds[run]]) from None
 
         def tick() -> None:
             count = sum(played.popleft() for _ in range(len(played)))
             self._counts["rounds_simulated"] += count
             bar.update(count)
 
+        fitting = max(1, memory.budget() // max(group.program.peak_bytes for group in groups))
         with (
             remote.sharing() if remote else contextlib.nullcontext(),
-            progress_bar(int((horizon - done).sum()), self._progress) as bar,
+            progress_bar(int((horizons - done).sum()), self._progress) as bar,
         ):
-            workers.run_all(batches, [None] * remote.slots if remote else workers.devices(), work, tick)
+            workers.run_all(batches, [None] * remote.slots if remote else workers.devices()[:fitting], work, tick)
         return records
 
-    def _width(self, group: Group, done: np.ndarray, horizon: int, store: Store | None, remote: Remote | None) -> int:
+    def _width(self, group: Group, done: np.ndarray, stored: Stored | None, remote: Remote | None) -> int:
         """The width that the call would have with no store, unless it only adds a few runs to another call's.
 
         Width can change the last bit of a sum, so a call that goes on with its own work must keep it.
         """
         where = (remote.workers, remote.backend) if remote else (len(workers.devices()), jax.default_backend())
-        whole, left = self._widths.setdefault(group.shape, group.width(done.size, *where)), int((done < horizon).sum())
-        if store is None or left == done.size:
+        whole = self._widths.setdefault(group.shape, group.width(done.size, *where))
+        left = int((done < group.horizon).sum())
+        if stored is None or left == done.size:
             return whole
-        stored = set().union(*(store.widths[case] for case in group.cases))
-        return whole if whole in stored else min(whole, group.width(left, *where))
+        used = set().union(*(stored.widths[case] for case in group.cases))
+        return whole if whole in used else min(whole, group.width(left, *where))
 
-    def _report(self, store: Store, horizon: int) -> None:
+    def _report(self, stored: Stored, horizons: np.ndarray) -> None:
         """Count what the store had, and say so before the work starts."""
-        reused, new = int((store.done == horizon).sum()), int((store.done == 0).sum())
-        counts = {"reused": reused, "resumed": store.done.size - reused - new, "simulated": new}
+        assert self._store is not None
+        reused, new = int((stored.done == horizons).sum()), int((stored.done == 0).sum())
+        counts = {"reused": reused, "resumed": stored.done.size - reused - new, "simulated": new}
         for name, count in counts.items():
             self._counts[name] += count
-        self._notes += store.notes
-        if new < store.done.size or store.notes:
+        self._notes += stored.notes
+        if new < stored.done.size or stored.notes:
             summary = "{reused:,} runs reused, {resumed:,} resumed, {simulated:,} to simulate".format(**counts)
-            share = f"{store.done.mean() / horizon:.0%} of the rounds were stored"
-            print(f"{self._folder}: {summary} ({share})", *store.notes, sep="\n  ", file=sys.stderr)
+            share = f"{stored.done.mean() / horizons.mean():.0%} of the rounds were stored"
+            print(f"{self._store.folder}: {summary} ({share})", *stored.notes, sep="\n  ", file=sys.stderr)
 
 
-def _blank_records(groups: Sequence[Group], shape: tuple[int, int, int]) -> dict[str, np.ndarray]:
-    names = dict.fromkeys(name for group in groups for name in group.variables)
-    arguments.check_memory(shape[0] * shape[1], shape[2], len(names))
-    metrics = {name: np.zeros(shape, np.int64 if name == "optimal" else np.float64) for name in loop.METRICS}
-    return metrics | {name: np.full(shape, np.nan) for name in names if name not in metrics}
-
-
-def explain(spoilt: chunks.SpoiltRunError, case: Case, seed: int) -> ValueError:
-    """Replay a spoilt run alone, to name the round and the cause."""
-    game = jax.tree.map(as_array, Game(case.learner, case.env, case.spec, seed))
-    last = np.int32(spoilt.last)
-    t, code = map(int, programs.for_one_run(first_fault, game, last)(game, last))
-    run = f"learner {case.name}, seed {seed}"
-    if code == Fault.NONE:
-        return ValueError(f"{run}, rounds {spoilt.first} to {spoilt.last}: {spoilt.variable!r} became non-finite")
-    return ValueError(f"{run}, round {t} (of rounds 1 to {spoilt.last} played): {EXPLANATIONS[Fault(code)]}")
+def _remote(executor: Any, groups: Sequence[Group], verify: bool) -> Remote:
+    shared = [x for group in groups for x, own in zip(group.columns, group.per_run, strict=True) if not own]
+    return Remote(executor, {group.program: group.structure for group in groups}, shared, verify)

@@ -10,30 +10,43 @@ import jax
 import jaxlib
 import numpy as np
 
+from jaxbandit.backend.engines import Context
 from jaxbandit.core.component import Component, settings
+from jaxbandit.core.protocols import Metric
 from jaxbandit.version import __version__
 
 _LARGEST_LISTED = 4096
 
 
-def describe(value: Any) -> Any:
-    """A setting in full. A large array gives its shape and SHA-256, and a function its name."""
+def describe(value: Any, known: dict[int, Any] | None = None) -> Any:
+    """A setting in full. A large array gives its shape and SHA-256, and a function its name.
+
+    `known` remembers large arrays between calls, so that each is read once.
+    """
+    known = {} if known is None else known
     if isinstance(value, Component):
         kind = f"{type(value).__module__}.{type(value).__qualname__}"
-        return {"class": kind, "settings": describe(settings(value))}
+        return {"class": kind, "settings": describe(settings(value), known)}
     if isinstance(value, Mapping):
-        return {str(key): describe(item) for key, item in value.items()}
+        return {str(key): describe(item, known) for key, item in value.items()}
     if isinstance(value, np.ndarray | np.generic | jax.Array):
         array = np.asarray(value)
         if array.size <= _LARGEST_LISTED:
-            return describe(array.tolist())
-        digest = hashlib.sha256(np.ascontiguousarray(array).data).hexdigest()
-        return {"shape": list(array.shape), "dtype": str(array.dtype), "sha256": digest}
+            return describe(array.tolist(), known)
+        if id(value) not in known:  # holding the value keeps its id from being reused
+            known[id(value)] = value, hashlib.sha256(np.ascontiguousarray(array).data).hexdigest()
+        return {"shape": list(array.shape), "dtype": str(array.dtype), "sha256": known[id(value)][1]}
     if isinstance(value, list | tuple | range):
-        return [describe(item) for item in value]
+        return [describe(item, known) for item in value]
     if value is None or isinstance(value, bool | int | str) or (isinstance(value, float) and math.isfinite(value)):
         return value
     return getattr(value, "__qualname__", None) or repr(value)
+
+
+def of_metrics(metrics: Mapping[str, Metric]) -> dict[str, Any]:
+    """The metrics, if there are any, and which of their values are good."""
+    better = {name: metric.better for name, metric in metrics.items() if metric.better}
+    return {"metrics": metrics, "better": better} if metrics else {}
 
 
 def software() -> dict[str, Any]:
@@ -43,6 +56,8 @@ def software() -> dict[str, Any]:
     packages = {package.__name__: package.__version__ for package in (jax, jaxlib, np, xarray)}
     return {
         "versions": {"jaxbandit": __version__, "python": platform.python_version(), **packages},
+        "engine": Context.current().engine.name,
+        "precision": jax.dtypes.canonicalize_dtype(float).name,
         "backend": jax.default_backend(),
         "devices": [device.device_kind for device in jax.local_devices()],
     }

@@ -26,7 +26,7 @@ class _Random(Learner):
         return ()
 
     def draw(self, spec: Spec, t: Array, key: Array) -> tuple[Array, Array]:
-        return jnp.zeros(spec.arms, jnp.float32), jax.random.uniform(key, dtype=jnp.float32)
+        return jnp.zeros(spec.arms), jax.random.uniform(key)
 
     def act(self, state: Any, obs: Observation, noise: tuple[Array, Array]) -> Decision:
         return Decision(sampling.argmax(*noise, obs.available))
@@ -37,7 +37,7 @@ class _Random(Learner):
 
 def _check_values(trial: Trial) -> None:
     """What the engine sees only in part: the arms not played, and the features."""
-    world, (low, high) = trial.steps.world, np.array(trial.spec.rewards, np.float32)
+    world, (low, high) = trial.steps.world, np.array(trial.spec.rewards, trial.steps.world.rewards.dtype)
     allowed = {}
     for name, values in {"reward": world.rewards, "mean": world.means}.items():
         within = np.isfinite(values) & (values >= low) & (values <= high)
@@ -47,7 +47,8 @@ def _check_values(trial: Trial) -> None:
         if trial.spec.boolean:
             allowed["spec.boolean says that a feature is 0 or 1"] = world.features, np.isin(world.features, (0, 1))
     for rule, (values, right) in allowed.items():
-        for where in np.argwhere(~right)[:1]:
+        if not right.all():
+            where = np.argwhere(~right)[0]
             finding = f"{rule}, but round {where[0] + 1} of seed {where[1]} has {values[*where]:g}"
             require(False, trial.subject, "validity", finding)
 

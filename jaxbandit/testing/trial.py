@@ -9,15 +9,17 @@ import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
+from jaxbandit.backend import programs
 from jaxbandit.core import checks
-from jaxbandit.core.component import Component, Room, settings
+from jaxbandit.core.component import Component, settings
 from jaxbandit.core.protocols import Environment, Learner
 from jaxbandit.core.records import Round
-from jaxbandit.engine import contract, lanes, rounds
-from jaxbandit.engine.faults import EXPLANATIONS, Fault, holds_nan
-from jaxbandit.engine.rounds import Game, Position
+from jaxbandit.engine import faults, keys, memory, rounds
+from jaxbandit.engine.rounds import RunState
+from jaxbandit.engine.runs import PerRun, is_per_run
+from jaxbandit.engine.setup import Setup, is_room
 from jaxbandit.run.batches import Batch, groups_of
 from jaxbandit.run.grid import Case
 
@@ -25,16 +27,9 @@ RUNS = 1000
 # Each statistical comparison wrongly fails with at most about this probability.
 FALSE_ALARM = 1e-9
 _LARGEST_VARIED = 2**12
-# So few rounds are played that optimising the code would take longer than running it.
-_QUICK = {
-    "xla_backend_optimization_level": 0,
-    "xla_llvm_disable_expensive_passes": True,
-    "xla_cpu_use_fusion_emitters": False,
-    "xla_cpu_parallel_codegen_split_count": 1,
-}
 
 
-class Step(NamedTuple):
+class Shown(NamedTuple):
     """All that one round shows."""
 
     world: Round
@@ -62,23 +57,21 @@ def allowance(variance: Any, largest: Any = 1.0) -> Any:
     return np.sqrt(2 * variance * log) + 2 / 3 * largest * log
 
 
-def _step(game: Game, position: Position, t: Array) -> tuple[Position, Step]:
-    noise = rounds.draw(game, t)
-    world = contract.checked_round(game.env, game.spec, game.env.round(position.env, t, noise[0]))
-    position, (feedback, _, fault) = rounds.play(game, position, t, noise)
-    fault = jnp.where((fault == Fault.NONE) & holds_nan(position.learner), jnp.int32(Fault.STATE), fault)
-    return position, Step(world, feedback.action, feedback.probabilities, fault, rounds.diagnostics(game, position, t))
-
-
-def _runs(tree: Any, index: Any) -> Any:
-    return jax.tree.map(lambda x: x.runs_first()[index] if lanes.is_lanes(x) else x, tree, is_leaf=lanes.is_lanes)
+def _step(setup: Setup, state: RunState, t: Array) -> tuple[RunState, Shown]:
+    state, (world, feedback, _, fault) = rounds.play(setup, state, t, rounds.draw(setup, t))
+    diagnostics = {name: named.values for name, named in rounds.measure(setup, state, t).items()}
+    fault = faults.with_state_fault(fault, state.learner)
+    return state, Shown(world, feedback.action, feedback.probabilities, fault, diagnostics)
 
 
 def _plain(tree: Any) -> Any:
     """NumPy arrays, keys included."""
-    return jax.tree.map(
-        lambda x: np.asarray(jax.random.key_data(x) if jnp.issubdtype(x.dtype, jax.dtypes.prng_key) else x), tree
-    )
+    return jax.tree.map(lambda x: np.asarray(jax.random.key_data(x) if keys.is_key(x) else x), tree)
+
+
+def _runs(tree: Any, index: Any) -> Any:
+    """Some runs, copied. Indexing on the host spares a compilation for each shape."""
+    return jax.tree.map(lambda x: x[index] if keys.is_key(x) else np.array(np.asarray(x)[index]), tree)
 
 
 def _nearby(value: Any) -> list[Any]:
@@ -115,14 +108,14 @@ def variants(component: Component) -> Iterator[tuple[str, Any]]:
 
 def _structure(component: Component) -> Any:
     """What a compilation is keyed on, but for the sizes that a sweep shares."""
-    return jax.tree.structure(component, is_leaf=lambda node: isinstance(node, Room))
+    return jax.tree.structure(component, is_leaf=is_room)
 
 
 class Trial:
-    """`RUNS` seeds of a game, batched as in a sweep. With `vary`, one more run for each of `subject`'s numeric fields.
+    """`RUNS` seeds, batched as in a sweep. With `vary`, one more run for each of `subject`'s numeric fields.
 
     Attributes:
-        steps: A `Step` of NumPy arrays, with the axes (round, run) in front.
+        steps: A `Shown` of NumPy arrays, with the axes (round, run) in front.
     """
 
     def __init__(self, subject: Component, learner: Learner, env: Environment, horizon: int, vary: bool) -> None:
@@ -143,37 +136,38 @@ class Trial:
                 continue  # `prepare` refuses the nearby value
             fields.append(field)
         group = groups_of(cases)[0]
-        self.spec, self.fields = cases[0].spec, [fields[case] for case in group.cases]
+        group.program.check_memory(cases[0].owners)
+        self.spec, self.fields = cases[0].setup.spec, [fields[case] for case in group.cases]
 
         watched = len(self.fields)  # the first runs, whose states are kept; all but the last are variants
         members = np.append(np.arange(1, watched), np.zeros(RUNS, int))
         seeds = np.append(np.zeros(watched - 1, int), np.arange(RUNS))
-        self._game = Batch(group, members, seeds, np.arange(RUNS), len(members), 0).game
+        self._setup = setup = Batch(group, members, seeds, np.arange(RUNS), len(members), 0).setup
 
-        def run(game: Game) -> Any:
-            def step(position: Any, t: Array) -> Any:
-                after, shown = lanes.batched(_step, game, position, t)
-                return after, (_runs(position, slice(watched)), _runs(after, slice(watched)), _runs(shown, slice(None)))
-
-            return lax.scan(step, lanes.batched(rounds.begin, game), np.arange(1, horizon + 1, dtype=np.int32))[1]
-
-        with contract.user_errors(), jax.default_matmul_precision("highest"):
-            lowered = jax.jit(run).lower(self._game)
-        try:
-            compiled = lowered.compile(_QUICK)
-        except jax.errors.JaxRuntimeError:  # the options' names change between versions of XLA
-            compiled = lowered.compile()
-        self._before, self._after, steps = compiled(self._game)
-        self._steps = _plain(steps)
-        self.steps: Step = jax.tree.map(lambda x: x[:, watched - 1 :], self._steps)
+        one_run, owners = (group.one_run, group.program.state, np.int32(1)), cases[0].owners
+        after, shown = programs.shapes(_step, *one_run)
+        needed = len(members) * (2 * horizon * memory.size_of(shown) + 2 * memory.size_of(after))
+        needed += watched * horizon * memory.size_of(after)
+        memory.check_arrays(needed, f"a check of {horizon:,} rounds (horizon) in {RUNS:,} runs", (after, shown), owners)
+        state = programs.compiled(rounds.start, setup, owners=owners, quick=True)(setup)
+        step = programs.compiled(_step, setup, jax.tree.map(PerRun, state), np.int32(1), owners=owners, quick=True)
+        self._states, rows = [_runs(state, slice(watched))], []
+        for t in range(1, horizon + 1):
+            state, shown = step(setup, jax.tree.map(PerRun, state), np.int32(t))
+            self._states.append(_runs(state, slice(watched)))
+            rows.append(_plain(shown))
+        self._steps = jax.tree.map(lambda *column: np.stack(column), *rows)
+        self.steps: Shown = jax.tree.map(lambda x: x[:, watched - 1 :], self._steps)
 
     def check_faults(self, check: str) -> None:
         """No run meets what `simulate` would raise on."""
-        for t, seed in np.argwhere(self.steps.fault)[:1]:
-            cause = EXPLANATIONS[Fault(self.steps.fault[t, seed])]
+        if self.steps.fault.any():
+            t, seed = np.argwhere(self.steps.fault)[0]
+            cause = faults.EXPLANATIONS[faults.Fault(self.steps.fault[t, seed])]
             require(False, self.subject, check, f"in round {t + 1} of seed {seed}, {cause}")
         for name, values in self.steps.diagnostics.items():
-            for t, seed in np.argwhere(~np.isfinite(values))[:1]:
+            if not np.isfinite(values).all():
+                t, seed = np.argwhere(~np.isfinite(values))[0, :2]
                 require(False, self.subject, check, f"in round {t + 1} of seed {seed}, {name!r} is {values[t, seed]}")
 
     def check_eager(self) -> None:
@@ -190,29 +184,20 @@ class Trial:
 
     def _difference(self, run: int, count: int) -> str:
         """Replay `count` rounds eagerly, each from the compiled run's state, so that rounding cannot build up."""
-        game = jax.tree.map(jnp.asarray, _runs(self._game, run))
+        setup = jax.tree.map(
+            lambda x: jnp.asarray(x.array[run] if is_per_run(x) else x), self._setup, is_leaf=is_per_run
+        )
         with jax.disable_jit(), jax.default_matmul_precision("highest"):
-            if found := _mismatch(rounds.begin(game), _at(self._before, 0, run)):
+            if found := _mismatch(rounds.start(setup), _runs(self._states[0], run)):
                 return f"in init: {found}"
             differences = []
             for t in np.unique(np.geomspace(self.horizon, 1, count).round().astype(np.int32)):
-                position, step = _step(game, _at(self._before, t - 1, run), jnp.asarray(t))
-                compiled = _at(self._after, t - 1, run), jax.tree.map(lambda x, t=t: x[t - 1, run], self._steps)
-                if found := _mismatch((position, step), compiled):
+                state, step = _step(setup, jax.device_put(_runs(self._states[t - 1], run)), jnp.asarray(t))
+                compiled = _runs(self._states[t], run), _runs(self._steps, (t - 1, run))
+                if found := _mismatch((state, step), compiled):
                     differences.append((f"in round {t}: {found}", step.action != compiled[1].action))
         # Rounding can settle a near tie either way, so one different action alone proves nothing.
         return "" if not differences or (len(differences) == 1 and differences[0][1]) else differences[0][0]
-
-
-def _at(tree: Any, t: Any, run: int) -> Any:
-    """One run in one round. Indexing on the host spares a compilation for each shape."""
-
-    def pick(x: Array) -> Array:
-        if jnp.issubdtype(x.dtype, jax.dtypes.prng_key):
-            return x[t, run]
-        return jax.device_put(np.asarray(x)[t, run])
-
-    return jax.tree.map(pick, tree)
 
 
 def _mismatch(eager: Any, compiled: Any) -> str:

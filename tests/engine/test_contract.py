@@ -11,7 +11,7 @@ import pytest
 
 import jaxbandit as jb
 from jaxbandit import envs, learners, testing
-from jaxbandit.engine.contract import user_errors
+from jaxbandit.engine.mistakes import user_errors
 
 COINS = envs.Bernoulli([0.2, 0.5, 0.8])
 

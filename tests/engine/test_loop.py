@@ -10,7 +10,8 @@ import xarray as xr
 
 import jaxbandit as jb
 from jaxbandit import envs, learners
-from jaxbandit.run import batches, chunks, grid, programs
+from jaxbandit.backend import chunks, programs
+from jaxbandit.run import batches, grid
 from tests.support import TEN_ARMS, assert_matches, compilations, final, history
 
 WORLD = envs.Bernoulli(TEN_ARMS)
@@ -119,11 +120,13 @@ def test_other_settings_horizons_and_seeds_compile_nothing():
         (envs.Associative(3), learners.ABPNaive(pulls=2048)),
     ],
 )
-def test_no_loop_copies_a_whole_table(env, learner):
+def test_no_loop_copies_a_whole_table(env, learner, monkeypatch):
+    monkeypatch.setenv("JAXBANDIT_ENGINE", "tuned")
     (group,) = batches.groups_of([grid.Case.of("test", learner, env, 100)])
     device = jax.devices()[0]
-    game = jax.device_put(next(group.batches(np.arange(8), 8)).game, device)
-    text = programs.program(game, device).advance.executable.as_text()
+    batch = next(group.batches(np.arange(8), 8, np.zeros((1, 8), int)))
+    settings = jax.device_put(programs.laid_out(group.program.context, batch.settings), device)
+    text = group.program.compiled(settings, device)[1].executable.as_text()
     bodies = [
         re.search(rf"\n{re.escape(name)} \(.*?\n}}", text, re.S)[0] for name in re.findall(r"body=(%[\w.-]+)", text)
     ]

@@ -10,8 +10,7 @@ from scipy import stats
 
 import jaxbandit as jb
 from jaxbandit import envs, learners, sampling
-from jaxbandit.engine import rounds
-from jaxbandit.run import batches, grid
+from jaxbandit.engine import rounds, setup
 from tests.builtin import LEARNERS, instance
 from tests.support import final, history
 
@@ -43,9 +42,8 @@ class Witness(jb.Learner):
 
 def one_round(env, learner):
     """The text of the program for one round."""
-    case = grid.Case.of("test", learner, env, 100)
-    game = jax.tree.map(batches.as_array, rounds.Game(case.learner, case.env, case.spec, 0))
-    return str(jax.make_jaxpr(lambda g, t: rounds.play(g, rounds.begin(g), t, rounds.draw(g, t)))(game, 1))
+    fixed = setup.as_arrays(setup.prepared(learner, env, 100))
+    return str(jax.make_jaxpr(lambda g, t: rounds.play(g, rounds.start(g), t, rounds.draw(g, t)))(fixed, 1))
 
 
 @pytest.mark.parametrize("name", LEARNERS)

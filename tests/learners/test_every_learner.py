@@ -7,9 +7,9 @@ import pytest
 
 import jaxbandit as jb
 from jaxbandit import envs, learners, schedules
-from jaxbandit.core.contexts import fit
 from jaxbandit.core.records import Feedback, Observation, Spec
 from jaxbandit.engine import keys
+from jaxbandit.engine.contexts import adapt
 from tests import builtin
 from tests.support import history
 
@@ -30,7 +30,7 @@ def first_round(learner, per_arm=False):
         ({"features": 2, "boolean": True, "per_arm": per_arm}, {"features": jnp.ones((4, 2) if per_arm else 2)}),
     )
     spec = Spec(arms=4, rewards=(0.0, 1.0), **spec)
-    return fit(learner, spec, 100), spec, Observation(jnp.int32(1), **obs)
+    return adapt(learner, spec, 100), spec, Observation(jnp.int32(1), **obs)
 
 
 def assert_plays_with(expected, learner, spec, obs, feedback=()):

@@ -1,0 +1,1 @@
+"""One run, stepped by hand or replayed."""

@@ -1,0 +1,221 @@
+"""A learner stepped by hand from Python."""
+
+import dataclasses
+import functools
+import reprlib
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jax import Array
+
+from jaxbandit.backend import programs
+from jaxbandit.core import checks
+from jaxbandit.core.protocols import Environment, Learner
+from jaxbandit.core.records import Feedback, Observation, Spec
+from jaxbandit.engine import faults, rounds
+from jaxbandit.engine.contexts import adapt, inputs
+from jaxbandit.engine.mistakes import user_errors
+from jaxbandit.engine.setup import as_array, as_arrays
+from jaxbandit.run import arguments
+
+# With no horizon given, a learner must be the same for both of these.
+_TRIAL_HORIZONS = (10**6, 2 * 10**6)
+
+
+def _decide(learner: Learner, spec: Spec, seed: Array, state: Any, obs: Observation) -> tuple[Feedback, Array]:
+    return rounds.decide(learner, spec, state, obs, rounds.learner_noise(learner, spec, seed, obs.t))
+
+
+def _learn(learner: Learner, spec: Spec, seed: Array, state: Any, feedback: Feedback) -> tuple[Any, Array]:
+    state = rounds.learn(learner, state, feedback)
+    return state, faults.with_state_fault(np.int32(0), state)
+
+
+class Labels(NamedTuple):
+    """The names of an environment's `arms`, and the `preprocessing` that made its features, where it has them."""
+
+    arms: tuple[Any, ...] | None = None
+    preprocessing: Any = None
+
+    @classmethod
+    def of(cls, env: Any) -> "Labels":
+        if isinstance(names := getattr(env, "names", None), tuple | list):
+            return cls(tuple(names), getattr(env, "preprocessing", None))
+        wrapped = getattr(env, "env", None)
+        return cls.of(wrapped) if isinstance(wrapped, Environment) else cls()
+
+
+class Agent:
+    """A learner with its state, for a loop of your own: `act`, then `update` with the reward.
+
+    Its random numbers are those of the same seed in `simulate`. Rewards may come late, in batches or out
+    of order. A call that raises changes nothing.
+
+    Args:
+        learner: Any learner.
+        env_or_spec: A `Spec`, or an environment to take it from. The environment is never played.
+        seed: The seed of the learner's random numbers.
+        horizon: Needed only by a learner whose settings depend on it. The agent can play past it.
+
+    Attributes:
+        learner: The learner as it runs: with its defaults filled in, and one copy per context if it reads none.
+        state: That learner's state.
+        spec: The problem's sizes.
+        t: The number of rounds played.
+
+    >>> from jaxbandit.learners import UCB1
+    >>> agent = Agent(UCB1(), Spec(arms=2))
+    >>> for _ in range(50):
+    ...     agent.update([0.0, 1.0][agent.act()])
+    >>> agent.probabilities().tolist()
+    [0.0, 1.0]
+    """
+
+    def __init__(
+        self, learner: Learner, env_or_spec: Environment | Spec, *, seed: int = 0, horizon: int | None = None
+    ) -> None:
+        self._given = checks.instance("learner", learner, Learner, "learners.UCB1()")
+        self._seed = np.int32(checks.integer("seed", seed, 0))
+        self._horizon = None if horizon is None else arguments.checked_horizon(horizon)
+        self._labels = Labels.of(env_or_spec)  # for matching a log's arms and columns by name
+        if isinstance(env_or_spec, Environment):
+            env_or_spec = (env_or_spec if self._horizon is None else env_or_spec.prepare(self._horizon)).spec
+        self.spec: Spec = checks.instance("env_or_spec", env_or_spec, Spec, "Spec(arms=2), or an environment")
+        checks.integer("spec.arms", self.spec.arms)
+        self.learner = self._adapt(self.spec)
+        self.t = 0
+        self._waiting: dict[int, Feedback] = {}
+        self._backlog = self.spec.backlog
+        self._compiled: dict[Any, Any] = {}
+        self.state = self._call(rounds.first_state)
+
+    def _adapt(self, spec: Spec) -> Learner:
+        with user_errors():
+            if self._horizon is not None:
+                return adapt(self._given, spec, self._horizon)
+            one, other = (adapt(self._given, spec, horizon) for horizon in _TRIAL_HORIZONS)
+        if one != other:
+            raise ValueError(f"{self._given!r} takes a setting from the horizon; pass horizon=, or give that setting")
+        return one
+
+    @functools.cached_property
+    def _fixed(self) -> tuple[Learner, Spec, Array]:
+        return jax.device_put((as_arrays(self.learner), self.spec, self._seed))
+
+    def _call(self, function: Callable[..., Any], *args: Any) -> Any:
+        args = (*self._fixed, *args)
+        if function not in self._compiled:
+            owners = {"learner": self._given, "spec": self.spec}
+            self._compiled[function] = programs.compiled(function, *args, owners=owners)
+        return self._compiled[function](*args)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_compiled": {}, "_waiting": dict(self._waiting)}
+
+    def __repr__(self) -> str:
+        return f"<Agent {self._given!r} after {self.t} rounds, {len(self._waiting)} waiting for a reward>"
+
+    @property
+    def waiting(self) -> list[int]:
+        """The rounds, numbered from 1, that have had no reward yet."""
+        return list(self._waiting)
+
+    def act(self, context: Any = None, features: Any = None, available: Any = None) -> int:
+        """Play the next round, and give the arm. Pass the parts of the spec that the learner reads."""
+        if len(self._waiting) > self._backlog:
+            # The spec did not announce feedback this late, so the learner has had no chance to refuse it.
+            self._adapt(dataclasses.replace(self.spec, backlog=2 * len(self._waiting)))
+            self._backlog = 2 * len(self._waiting)
+        move = self._decide(context, features, available)
+        self.t += 1
+        self._waiting[self.t] = move
+        return int(move.action)
+
+    def probabilities(self, context: Any = None, features: Any = None, available: Any = None) -> np.ndarray:
+        """The distribution that `act` would now draw from. No round is played."""
+        probabilities = self._decide(context, features, available).probabilities
+        if probabilities is None:
+            raise ValueError(f"{self._given!r} has no closed form for its probabilities; it can only act")
+        return np.asarray(probabilities, np.float64)
+
+    def update(self, reward: Any, t: Any = None) -> None:
+        """Learn from a reward, or a sequence of them, for the oldest waiting rounds or for the rounds `t`."""
+        rewards = [self._reward(value) for value in _listed(reward)]
+        if len(rewards) > len(self._waiting):
+            raise ValueError(
+                f"got {len(rewards)} reward(s), but {len(self._waiting)} round(s) are waiting for one; call act first"
+            )
+        if t is None:
+            due = [waiting for waiting, _ in zip(self._waiting, rewards, strict=False)]
+        else:
+            due = arguments.distinct("t", _listed(t), 1, self.t)
+        if len(due) != len(rewards) or not all(each in self._waiting for each in due):
+            raise ValueError(
+                f"t must name a round for each of the {len(rewards)} reward(s), among those waiting, "
+                f"{reprlib.repr(self.waiting)}; got {reprlib.repr(due)}"
+            )
+        state = self.state
+        for each, value in zip(due, rewards, strict=True):
+            state, fault = self._call(_learn, state, self._waiting[each]._replace(reward=value))
+            self._check(each, fault)
+        self.state = state
+        for each in due:
+            del self._waiting[each]
+
+    def _reward(self, value: Any) -> np.ndarray:
+        value = int(value) if np.asarray(value).dtype == bool else value
+        reward, (low, high) = as_array(checks.number("reward", value)), self.spec.rewards
+        # Compared in the engine's precision, so that a reward which it paid is never refused.
+        if not as_array(float(low)) <= reward <= as_array(float(high)):
+            raise ValueError(f"reward must be in [{low:g}, {high:g}], as the spec says, got {value!r}")
+        return reward
+
+    def _check(self, t: int, fault: Array) -> None:
+        if code := int(fault):
+            raise faults.explained(repr(type(self._given).__name__), self._seed, f"round {t}", code)
+
+    def _decide(self, context: Any, features: Any, available: Any) -> Feedback:
+        move, fault = self._call(_decide, self.state, self._observation(context, features, available))
+        self._check(self.t + 1, fault)
+        return move
+
+    def _observation(self, context: Any, features: Any, available: Any) -> Observation:
+        spec, read = self.spec, inputs(self._given)
+        for name, value, field, needed in [
+            ("context", context, "contexts", "context" in read),
+            ("features", features, "features", "features" in read),
+            ("available", available, "masked", True),
+        ]:
+            declared = getattr(spec, field)
+            if value is not None and not declared:
+                raise ValueError(f"{name} was given, but the spec has {field}={declared}; declare it in the Spec")
+            if value is None and declared and needed:
+                raise ValueError(f"{name} is needed, since the spec has {field}={declared}")
+
+        # What the learner does not read may be left out. Zeros then stand in, so that one compilation serves.
+        if spec.contexts:
+            context = np.int32(0 if context is None else checks.integer("context", context, 0, spec.contexts - 1))
+        if spec.features:
+            sizes = ({"arms": spec.arms} if spec.per_arm else {}) | {"features": spec.features}
+            features = np.zeros(tuple(sizes.values())) if features is None else features
+            features = as_array(_shaped("features", features, sizes, spec.boolean))
+        if spec.masked:
+            available = _shaped("available", available, {"arms": spec.arms}, True).astype(bool)
+            if not available.any():
+                raise ValueError(f"available must offer at least one arm, got {available.tolist()}")
+        return Observation(np.int32(self.t + 1), context, features, available)
+
+
+def _listed(value: Any) -> list[Any]:
+    return list(value) if np.ndim(value) else [value]
+
+
+def _shaped(name: str, value: Any, sizes: dict[str, int], boolean: bool) -> np.ndarray:
+    values = checks.array(name, value, tuple(sizes))
+    if values.shape != tuple(sizes.values()):
+        raise ValueError(f"{name} must have shape {tuple(sizes.values())}, got shape {values.shape}")
+    if boolean and not np.isin(values, (0, 1)).all():
+        raise ValueError(f"{name} must hold only 0 and 1, or False and True, got {reprlib.repr(values.tolist())}")
+    return values

@@ -1,0 +1,155 @@
+"""One seed of an experiment: `trace` gives its rounds, and `train` the learner at its end."""
+
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+from jax import Array, lax
+
+from jaxbandit.agent.agent import Agent, Labels
+from jaxbandit.backend import programs
+from jaxbandit.backend.chunks import RunFailedError
+from jaxbandit.core import checks
+from jaxbandit.core.protocols import Environment, Learner
+from jaxbandit.engine import faults, keys, loop, memory, rounds
+from jaxbandit.engine.rounds import Outcome, RunState
+from jaxbandit.engine.setup import Setup, as_arrays, checked_horizon
+from jaxbandit.run.diagnosis import explain
+from jaxbandit.run.grid import Case
+
+Row = dict[tuple[int, str], Any]
+
+# One call of the compiled loop plays at most this many rounds, and records about this many bytes.
+_CHUNK_ROUNDS, _CHUNK_BYTES = 2**13, 2**24
+
+
+def _columns(outcome: Outcome, state: RunState) -> list[tuple[str, Any]]:
+    """A round's columns. An array becomes a column for each entry."""
+    feedback = outcome.feedback
+    return [
+        ("context", feedback.obs.context),
+        ("feature", feedback.obs.features),
+        ("available", feedback.obs.available),
+        ("probability", feedback.probabilities),
+        ("action", feedback.action),
+        ("propensity", None if feedback.probabilities is None else feedback.probability),
+        ("reward", feedback.reward),
+        ("regret", outcome.regret),
+    ]
+
+
+def _columns_with_state(outcome: Outcome, state: RunState) -> list[tuple[str, Any]]:
+    return _columns(outcome, state) + [
+        (jax.tree_util.keystr((jax.tree_util.GetAttrKey("state"), *path), simple=True, separator="."), leaf)
+        for path, leaf in jax.tree.leaves_with_path(state.learner)
+        if not keys.is_key(leaf)
+    ]
+
+
+def _play(columns: Any, setup: Setup, state: RunState, t: Array, noise: Any) -> tuple[RunState, Array, Row]:
+    state, outcome = rounds.play(setup, state, t, noise)
+    # JAX sorts a dict by its keys, so each carries its place.
+    return state, outcome.fault, {(i, name): x for i, (name, x) in enumerate(columns(outcome, state)) if x is not None}
+
+
+def _advance(play: Any, blank: Row, setup: Setup, state: RunState, start: Array, horizon: Array) -> Any:
+    """Play one chunk on from round `start`. Gives the round reached, the state, any fault, and the rows."""
+    length = max(1, min(_CHUNK_ROUNDS, _CHUNK_BYTES // max(memory.size_of(blank), 1)))
+    end = jnp.minimum(start + length, horizon)
+
+    def play_block(carry: Any) -> Any:
+        base = carry[0]
+        noise = loop.for_block(functools.partial(rounds.draw, setup), base)
+
+        def play_round(carry: Any) -> Any:
+            done, state, fault, rows = carry
+            state, now, row = play(setup, state, done + 1, jax.tree.map(lambda x: loop.row_of(x, done - base), noise))
+            rows = jax.tree.map(lambda old, new: loop.with_row(old, done - start, new), rows, row)
+            return done + 1, state, faults.earliest(fault, now), rows
+
+        return lax.while_loop(lambda carry: carry[0] < jnp.minimum(base + loop.BLOCK, end), play_round, carry)
+
+    rows = jax.tree.map(lambda leaf: jnp.zeros((length, *leaf.shape), leaf.dtype), blank)
+    t, state, fault, rows = lax.while_loop(lambda carry: carry[0] < end, play_block, (start, state, jnp.int32(0), rows))
+    return t, state, faults.with_state_fault(fault, state.learner), rows
+
+
+def _settle(setup: Setup, state: RunState, t: Array) -> tuple[Any, Array]:
+    learner = rounds.settle(setup, state, t)
+    return learner, faults.with_state_fault(np.int32(0), learner)
+
+
+class _Run:
+    """One seed of one learner, with its arguments checked. `columns` makes a round's row, whose shapes are `row`."""
+
+    def __init__(self, env: Environment, learner: Learner, horizon: int, seed: int, columns: Any) -> None:
+        self.horizon, self.seed = checked_horizon(horizon), checks.integer("seed", seed, 0)
+        self.case = Case.of(repr(type(learner).__name__), learner, env, self.horizon)
+        self.setup = as_arrays(self.case.setup._replace(seed=self.seed))
+        program = programs.Program.of(self.setup)  # so that what `simulate` would refuse is refused here
+        program.check_memory(self.case.owners)
+        self._play = functools.partial(_play, columns)
+        first = self.setup, program.state, np.int32(1), program.stages.draw.result
+        self.row: Row = programs.shapes(self._play, *first)[2]
+
+    def compiled(self, function: Callable[..., Any], *args: Any) -> Callable[..., Any]:
+        """`function(setup, *args)`, as a function of `args`."""
+        self.setup = jax.device_put(self.setup)
+        return functools.partial(programs.compiled(function, self.setup, *args, owners=self.case.owners), self.setup)
+
+    def play(self) -> Iterator[Row]:
+        """Play to the horizon, giving each chunk's rows. `state` follows."""
+        t, horizon, self.state = 0, np.int32(self.horizon), self.compiled(rounds.start)()
+        advance = self.compiled(functools.partial(_advance, self._play, self.row), self.state, np.int32(t), horizon)
+        while t < horizon:
+            end, self.state, fault, rows = advance(self.state, np.int32(t), horizon)
+            if fault:
+                raise explain(RunFailedError(0, "state", t + 1, int(end)), self.case, self.seed)
+            yield {key: np.asarray(values)[: int(end) - t] for key, values in rows.items()}
+            t = int(end)
+
+
+def trace(env: Environment, learner: Learner, *, horizon: int, seed: int = 0, state: bool = False) -> pd.DataFrame:
+    """Replay one seed of `simulate`, with a row for each round. The index is `t`, from 1.
+
+    The columns are `action`, `reward` and `regret` (that round's own), and where they exist `context`,
+    `feature_j` (`feature_a_j` if each arm has features), `available_a`, `probability_a`, and `propensity`,
+    the probability of the action played. `state=True` adds the learner's state after each round, with a
+    column for each number, such as `state.pulls_0`.
+    """
+    run = _Run(env, learner, horizon, seed, _columns_with_state if checks.flag("state", state) else _columns)
+    memory.check(
+        3 * run.horizon * memory.size_of(run.row),  # the chunks, and a 64-bit frame
+        f"a trace of {run.horizon:,} rounds",
+        f"Use a shorter horizon{', or state=False; train gives the last state' if state else ''}.",
+    )
+    chunks = list(run.play())
+    columns = {}
+    for key in chunks[0]:
+        kind = chunks[0][key].dtype
+        values = np.concatenate([c[key] for c in chunks], dtype={"f": float, "i": np.int64}.get(kind.kind, kind))
+        for index in np.ndindex(values.shape[1:]):
+            columns["_".join([key[1], *map(str, index)])] = values[:, *index]
+    return pd.DataFrame(columns, pd.RangeIndex(1, run.horizon + 1, name="t"), copy=False)
+
+
+def train(env: Environment, learner: Learner, *, horizon: int, seed: int = 0) -> Agent:
+    """Play one seed of `simulate`, and give the learner as it ends, to inspect or to go on with.
+
+    Feedback that is still delayed at the horizon, or in an unfinished batch, is then delivered.
+    """
+    run = _Run(env, learner, horizon, seed, lambda outcome, state: [])
+    for _ in run.play():
+        pass
+    agent = Agent(learner, run.setup.spec, seed=seed, horizon=horizon)
+    agent.state, agent.t, agent._labels = run.state.learner, run.horizon, Labels.of(env)
+    if run.setup.spec.backlog:
+        last = np.int32(run.horizon)
+        agent.state, fault = run.compiled(_settle, run.state, last)(run.state, last)
+        if fault:
+            raise faults.explained(run.case.name, seed, f"on the feedback delivered after round {last}", fault)
+    return agent

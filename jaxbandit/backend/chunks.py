@@ -1,0 +1,116 @@
+"""Advancing one batch in short chunks, between which the host can report, stop or save."""
+
+import functools
+import time
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from jaxbandit.backend.programs import Program, laid_out
+from jaxbandit.engine import loop
+from jaxbandit.engine.contract import TOTALS
+from jaxbandit.engine.keys import is_key
+from jaxbandit.engine.runs import PerRun, is_per_run
+
+_CHUNK_SECONDS = 0.2
+
+
+class Chunk(NamedTuple):
+    """The batch after round `t`. `state` may be called until the next chunk is asked for."""
+
+    t: int
+    state: Callable[[], list[np.ndarray]]  # copies the carry's leaves to the host, with the runs first
+    points: slice  # the recorded rounds that this chunk passed
+    values: dict[str, np.ndarray]  # each variable at those rounds, of shape (runs, points, ...)
+
+
+class RunFailedError(Exception):
+    """The `variable` of a batch's `run` was finite before round `first`, and not after round `last`."""
+
+    def __init__(self, run: int, variable: str, first: int, last: int) -> None:
+        super().__init__(run, variable, first, last)
+        self.run, self.variable, self.first, self.last = run, variable, first, last
+
+
+def play(
+    program: Program, settings: list[Any], rounds: np.ndarray, device: Any, t: int = 0, state: Any = None
+) -> Iterator[Chunk]:
+    """Run a batch to the last of the recorded `rounds`, from its start or from `state` after round `t`.
+
+    `settings` are the leaves of its setup. The program's context must be applied.
+    """
+    settings = jax.device_put(laid_out(program.context, settings), device)
+    start, advance = program.compiled(settings, device)
+    carry = start(settings)
+    if state is not None:
+        carry = jax.device_put(_restored(carry, state), device, may_alias=False)
+    length = loop.BLOCK
+    while t < rounds[-1]:
+        first = int(np.searchsorted(rounds, t, side="right"))
+        due = rounds[first : first + program.stops - 1]
+        end = min((t + length) // loop.BLOCK * loop.BLOCK, int(due[-1]))
+        due = due[due <= end]
+        stops = np.full(program.stops, end, np.int32)
+        stops[: len(due)] = due
+        count = int(np.searchsorted(stops, end)) + 1
+
+        began = time.perf_counter()
+        carry, (terms, measured) = advance(settings, carry, np.int32(t), stops, np.int32(count))
+        terms = np.asarray(terms)[:count]
+        rate = (end - t) / max(time.perf_counter() - began, 1e-6)
+
+        with np.errstate(invalid="ignore"):  # a fault is reported just below
+            totals = np.add(terms[:, 0], terms[:, 1], dtype=np.float64)
+        values = dict(zip(TOTALS, totals.transpose(1, 2, 0), strict=True))
+        for name, rows in zip(program.measurements, measured, strict=True):
+            values[name] = np.moveaxis(np.asarray(rows)[: len(due)], -1, 0)
+        _check(values, np.append(rounds[first - 1] if first else 0, stops))
+        _check_state(carry.state[: len(jax.tree.leaves(program.state.learner))], t, end)
+        t, length = end, max(loop.BLOCK, min(16 * length, int(rate * _CHUNK_SECONDS)))
+        values = {name: x[:, : len(due)] for name, x in values.items()}
+        yield Chunk(t, functools.partial(_saved, carry), slice(first, first + len(due)), values)
+
+
+def _saved(carry: loop.Carry) -> list[np.ndarray]:
+    def to_host(leaf: PerRun) -> np.ndarray:
+        data = jax.random.key_data(leaf.array) if is_key(leaf) else leaf.array
+        return np.moveaxis(np.array(data), leaf.axis % leaf.array.ndim, 0)
+
+    return list(map(to_host, jax.tree.leaves(carry, is_leaf=is_per_run)))
+
+
+def from_host(data: np.ndarray, like: Any) -> Any:
+    """A saved leaf, with the type of `like`."""
+    if not is_key(like):
+        return data.view(like.dtype)  # NumPy's files do not name bfloat16
+    found = []
+    jax.eval_shape(lambda key: found.append(jax.random.key_impl(key)), jax.ShapeDtypeStruct((), like.dtype))
+    return jax.random.wrap_key_data(data, impl=found[0])
+
+
+def _restored(like: loop.Carry, state: list[np.ndarray]) -> loop.Carry:
+    """The inverse of `_saved`, padded to the width of `like` with copies of the last run."""
+
+    def restore(leaf: PerRun, saved: np.ndarray) -> PerRun:
+        padded = saved[np.minimum(np.arange(leaf.runs), len(saved) - 1)]
+        data = np.ascontiguousarray(np.moveaxis(padded, 0, leaf.axis % leaf.array.ndim))
+        return PerRun(from_host(data, leaf), leaf.axis)
+
+    leaves, structure = jax.tree.flatten(like, is_leaf=is_per_run)
+    return structure.unflatten(restore(*pair) for pair in zip(leaves, state, strict=True))
+
+
+def _check(values: dict[str, np.ndarray], stops: np.ndarray) -> None:
+    """`stops` starts with the last recorded round before those of `values`."""
+    for name, rows in values.items():
+        if not np.isfinite(rows).all():
+            point, run = np.argwhere(~np.isfinite(rows.swapaxes(0, 1)))[0, :2]
+            raise RunFailedError(int(run), name, int(stops[point]) + 1, int(stops[point + 1]))
+
+
+def _check_state(leaves: list[PerRun], t: int, end: int) -> None:
+    for leaf in leaves:
+        if jax.numpy.issubdtype(leaf.dtype, np.floating) and (nan := np.isnan(np.asarray(leaf.array))).any():
+            raise RunFailedError(int(np.argwhere(nan)[0, leaf.axis]), "state", t + 1, end)

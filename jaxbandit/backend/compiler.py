@@ -1,0 +1,94 @@
+"""Asking XLA for the fastest code that it can make of a loop. Nothing here changes what is computed."""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax.experimental.xla_metadata import set_xla_metadata
+
+from jaxbandit.backend import jaxprs
+from jaxbandit.backend.lanes import ELEMENTWISE
+from jaxbandit.engine.keys import is_key
+
+_CPU_OPTIONS: dict[str, Any] = {
+    "xla_cpu_prefer_vector_width": 512,
+    # Each core already has its own batch. Splitting a round's kernels across cores too only adds waiting.
+    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
+    # This library's set-up costs more than the small reductions that it would take over.
+    "xla_cpu_experimental_ynn_fusion_type": "",
+}
+# For code that runs so briefly that optimising it would take longer.
+_QUICK_OPTIONS: dict[str, Any] = {
+    "xla_backend_optimization_level": 0,
+    "xla_llvm_disable_expensive_passes": True,
+    "xla_cpu_parallel_codegen_split_count": 1,
+}
+
+# An XLA that knows this option launches every kernel of every round through a scheduler, which costs as much as
+# the arithmetic and hands work between threads. Its older code generator can emit the whole loop as one function
+# instead, which later versions do unasked.
+_WHOLE_LOOP_OPTION = "xla_cpu_use_fusion_emitters"
+
+# What that generator emits inline. Matrix products, sorts and callbacks need the scheduler's runtime.
+_INLINE = {
+    *ELEMENTWISE,
+    *"""argmax argmin broadcast_in_dim concatenate cond copy cumsum custom_jvp_call dynamic_slice dynamic_update_slice
+    gather iota jit pad random_bits random_fold_in random_seed random_split random_unwrap random_wrap reduce_and
+    reduce_max reduce_min reduce_or reduce_prod reduce_sum reshape rev scan scatter scatter-add scatter-max scatter-min
+    scatter-mul slice split squeeze stack tile transpose unstack while""".split(),  # noqa: SIM905
+}
+
+
+@functools.cache
+def known_options(platform: str, quick: bool) -> dict[str, Any]:
+    """The options that this XLA accepts; their names change between versions."""
+    options = (_QUICK_OPTIONS if quick else _CPU_OPTIONS) | {_WHOLE_LOOP_OPTION: False} if platform == "cpu" else {}
+    probe = jax.jit(lambda: ()).lower()
+    while options:
+        try:
+            probe.compile(options)
+            break
+        except jax.errors.JaxRuntimeError as error:
+            options.pop(next((name for name in options if name in str(error)), next(iter(options))))
+    return options
+
+
+def _touch(args: Any) -> Any:
+    """A number that depends on every argument. XLA aborts on a whole-loop function with an unused one."""
+    leaves = jax.tree.leaves(args)
+    plain = [jax.random.key_data(x) if is_key(x) else x for x in leaves]
+    return sum(jnp.real(x.ravel()[0]).astype(jnp.float32) for x in plain)
+
+
+@dataclasses.dataclass(frozen=True)
+class Compiled:
+    """A compiled function. `executable` is JAX's, for reading the HLO."""
+
+    executable: Any
+
+    def __call__(self, *args: Any) -> Any:
+        return self.executable(*args)[0]
+
+
+def compiled(
+    function: Callable[..., Any], args: tuple[Any, ...], platform: str, donate: tuple[int, ...], quick: bool
+) -> Compiled:
+    """`function`, compiled for arguments like `args`."""
+    options = dict(known_options(platform, quick))
+    traced = jax.jit(lambda *args: function(*args))
+    used = jaxprs.summary(traced.trace(*args).jaxpr).primitives
+    whole = _WHOLE_LOOP_OPTION in options and "while" in used <= _INLINE and all(x.size for x in jax.tree.leaves(args))
+    whole = whole and not quick
+    if not whole and not quick:
+        options.pop(_WHOLE_LOOP_OPTION, None)
+
+    def program(*args: Any) -> Any:
+        if not whole:
+            return traced(*args), None
+        results = jax.jit(lambda *args: (traced(*args), _touch(args)))(*args)
+        return results[0], set_xla_metadata(results[1], xla_cpu_small_call="true", inlineable="false")
+
+    return Compiled(jax.jit(program, donate_argnums=donate, keep_unused=True).lower(*args).compile(options))

@@ -1,0 +1,82 @@
+"""Indexing and products of small arrays, rewritten as plain arithmetic.
+
+Batched, `x[arm]` is a gather and `x.at[arm].add(r)` a scatter, which a CPU does one run at a time.
+Comparing every position with the index does more arithmetic, but in vector registers, and is faster.
+"""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+_COMBINE: dict[str, Callable[[Array, Array], Array]] = {
+    "scatter": lambda old, new: new,
+    "scatter-add": jnp.add,
+    "scatter-mul": jnp.multiply,
+    "scatter-min": jnp.minimum,
+    "scatter-max": jnp.maximum,
+}
+
+
+def rewrite(eqn: Any, varies: Sequence[bool]) -> Callable[..., Array] | None:
+    """A function equal to `eqn` for one run, if there is a rule for it. `varies` marks the per-run inputs."""
+    name, params = eqn.primitive.name, eqn.params
+    if name not in ("dynamic_slice", "dot_general", *_COMBINE):
+        return None
+    operand = eqn.invars[0].aval
+    if jnp.issubdtype(operand.dtype, jax.dtypes.extended) or not operand.size:
+        return None
+    if name == "dot_general":
+        return functools.partial(_dot, params["dimension_numbers"], eqn.outvars[0].aval.dtype)
+    if name == "dynamic_slice":
+        sizes = params["slice_sizes"]
+        whole_or_one = all(size in (1, length) for size, length in zip(sizes, operand.shape, strict=True))
+        return functools.partial(_slice, sizes) if whole_or_one and any(varies[1:]) else None
+    axes = params["dimension_numbers"].scatter_dims_to_operand_dims
+    rest = tuple(length for axis, length in enumerate(operand.shape) if axis not in axes)
+    one_position = eqn.invars[1].aval.shape == (len(axes),) and eqn.invars[2].aval.shape == rest
+    plain = name != "scatter" or params["update_jaxpr"] is None
+    if one_position and plain and params["dimension_numbers"].inserted_window_dims == tuple(sorted(axes)):
+        return functools.partial(_scatter, _COMBINE[name], axes, params["mode"] == lax.GatherScatterMode.CLIP)
+    return None
+
+
+def _at(shape: tuple[int, ...], axis: int, index: Array, clip: bool) -> Array:
+    """True where the position along `axis` is `index`."""
+    if index.dtype.itemsize >= 4 and index.dtype != jnp.int32:  # narrowing could wrap it back into range
+        index = jnp.clip(index, -1 if jnp.issubdtype(index.dtype, jnp.signedinteger) else 0, shape[axis])
+    index = index.astype(jnp.int32)
+    return lax.broadcasted_iota(jnp.int32, shape, axis) == (jnp.clip(index, 0, shape[axis] - 1) if clip else index)
+
+
+def _slice(sizes: tuple[int, ...], x: Array, *starts: Array) -> Array:
+    if jnp.issubdtype(x.dtype, jnp.floating):  # adding zeros to a float would lose the sign of -0.0
+        bits = lax.bitcast_convert_type(x, jnp.dtype(f"int{8 * x.dtype.itemsize}"))
+        return lax.bitcast_convert_type(_slice(sizes, bits, *starts), x.dtype)
+    for axis, (size, start) in enumerate(zip(sizes, starts, strict=True)):
+        if size < x.shape[axis]:
+            kept = jnp.where(_at(x.shape, axis, start, clip=True), x, jnp.zeros((), x.dtype))
+            x = kept.any(axis, keepdims=True) if x.dtype == bool else kept.sum(axis, x.dtype, keepdims=True)
+    return x
+
+
+def _scatter(
+    combine: Callable[[Array, Array], Array], axes: tuple[int, ...], clip: bool, x: Array, index: Array, new: Array
+) -> Array:
+    here = [_at(x.shape, axis, index[i], clip) for i, axis in enumerate(axes)]
+    return jnp.where(
+        functools.reduce(jnp.logical_and, here, jnp.array(True)), combine(x, jnp.expand_dims(new, axes)), x
+    )
+
+
+def _dot(dimensions: Any, dtype: Any, left: Array, right: Array) -> Array:
+    """The product with axes (summed, batch, left's own, right's own), summed over the first kind."""
+    (left_summed, right_summed), (left_batch, right_batch) = dimensions
+    shared = len(left_summed) + len(left_batch)
+    a = jnp.moveaxis(left, (*left_summed, *left_batch), range(shared)).astype(dtype)
+    b = jnp.moveaxis(right, (*right_summed, *right_batch), range(shared)).astype(dtype)
+    terms = jnp.expand_dims(a, range(a.ndim, a.ndim + b.ndim - shared)) * jnp.expand_dims(b, range(shared, a.ndim))
+    return terms.sum(range(len(left_summed)), dtype)

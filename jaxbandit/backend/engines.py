@@ -1,0 +1,78 @@
+"""Choosing the engine, and carrying that choice and JAX's settings to other threads and processes."""
+
+import contextlib
+import functools
+import os
+import threading
+import warnings
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import jax
+
+from jaxbandit.backend.plain import Eager, Plain
+from jaxbandit.core import checks
+
+# A `with` block sets each of these for its own thread only.
+_SETTINGS = (
+    "enable_x64",
+    "disable_jit",
+    "debug_nans",
+    "debug_infs",
+    "numpy_dtype_promotion",
+    "numpy_rank_promotion",
+    "threefry_partitionable",
+)
+_PLAIN, _EAGER = Plain(), Eager()
+_probing = threading.Lock()
+
+
+@functools.cache
+def _tuned() -> Plain:
+    try:
+        from jaxbandit.backend.tuned import Tuned
+
+        (engine := Tuned()).probe()
+    except Exception as error:  # a change in JAX's internals can fail in any way
+        warnings.warn(
+            f"jaxbandit's tuned engine does not work with JAX {jax.__version__} ({type(error).__name__}: {error}). "
+            "The plain engine is used instead, which is right but slower. Upgrade jaxbandit, or set "
+            "JAXBANDIT_ENGINE=plain to silence this.",
+            RuntimeWarning,
+            stacklevel=2,
+        )
+        return _PLAIN
+    return engine
+
+
+class Context(NamedTuple):
+    """The engine that was asked for, and the values of JAX's settings."""
+
+    asked: str
+    settings: tuple[tuple[str, Any], ...]
+
+    @classmethod
+    def current(cls) -> "Context":
+        """This thread's."""
+        asked = checks.choice("JAXBANDIT_ENGINE", os.environ.get("JAXBANDIT_ENGINE") or "tuned", ["tuned", "plain"])
+        return cls(asked, tuple((name, getattr(jax.config, f"jax_{name}")) for name in _SETTINGS if hasattr(jax, name)))
+
+    @property
+    def engine(self) -> Plain:
+        """The engine to use."""
+        if dict(self.settings)["disable_jit"]:
+            return _EAGER
+        if self.asked == "plain":
+            return _PLAIN
+        with _probing:
+            return _tuned()
+
+    @contextlib.contextmanager
+    def applied(self) -> Iterator[None]:
+        """Make these the settings of this thread."""
+        with contextlib.ExitStack() as stack:
+            for name, value in self.settings:
+                stack.enter_context(getattr(jax, name)(value))
+            # An accelerator would otherwise multiply matrices with fewer bits than float32 has.
+            stack.enter_context(jax.default_matmul_precision("highest"))
+            yield

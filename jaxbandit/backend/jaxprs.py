@@ -1,0 +1,117 @@
+"""Reading a jaxpr: its digest, and what it holds."""
+
+import math
+import os
+import re
+import weakref
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jax.extend import core
+
+from jaxbandit import version
+from jaxbandit.engine.keys import is_key
+from jaxbandit.support.digests import digest
+
+# Code in these folders does not change while Python runs, so JAX's cached traces of it are safe.
+_FIXED = tuple(os.path.dirname(str(module.__file__)) + os.sep for module in (jax, version))
+_HIDDEN = re.compile("callback|custom_vmap")
+
+
+class Summary(NamedTuple):
+    """What a jaxpr and those nested in it hold.
+
+    Attributes:
+        digest: Of every operation and constant.
+        primitives: The names of the operations.
+        largest: The number of entries and the abstract value of the largest array.
+        cached: Whether some part is a trace of a user's function, which JAX may have taken from its cache.
+    """
+
+    digest: str
+    primitives: frozenset[str]
+    largest: tuple[int, Any]
+    cached: bool
+
+    @property
+    def hidden(self) -> frozenset[str]:
+        """The operations that run Python code which the trace does not show."""
+        return frozenset(filter(_HIDDEN.search, self.primitives))
+
+
+_summaries: weakref.WeakKeyDictionary[Any, Summary] = weakref.WeakKeyDictionary()
+
+
+def summary(closed: Any) -> Summary:
+    """Of a closed or an open jaxpr. Remembered, as the same nested ones come back in every trace."""
+    if (known := _summaries.get(closed)) is None:
+        known = _summaries[closed] = _summarise(closed)
+    return known
+
+
+def _summarise(closed: Any) -> Summary:
+    jaxpr = getattr(closed, "jaxpr", closed)
+    numbers = {var: str(number) for number, var in enumerate([*jaxpr.constvars, *jaxpr.invars])}
+    words = [var.aval.str_short() for var in numbers]
+    arrays = [_array(value) for value in getattr(closed, "consts", ())]
+    nested: list[Summary] = []
+    largest, cached = (0, None), False
+
+    def variable(var: Any) -> str:
+        if not isinstance(var, core.Literal):
+            return numbers[var]
+        arrays.append(_array(var.val))
+        return var.aval.str_short()
+
+    def parameter(value: Any) -> Iterator[str]:
+        """Printing a jaxpr would leave out nested constants, and printing an object would put in its address."""
+        nonlocal cached
+        if hasattr(value, "eqns"):
+            nested.append(summary(value))
+            source = getattr(value, "jaxpr", value).debug_info.func_src_info
+            cached = cached or not source.partition(" at ")[2].startswith(_FIXED)
+            yield nested[-1].digest
+        elif isinstance(value, Mapping):
+            yield from parameter(sorted(value.items(), key=lambda item: str(item[0])))
+        elif isinstance(value, set | frozenset):
+            yield from sorted(map(_text, value))
+        elif isinstance(value, tuple | list):
+            yield f"sequence of {len(value)}"
+            for item in value:
+                yield from parameter(item)
+        elif hasattr(value, "__array__") and not isinstance(value, type):
+            arrays.append(_array(value))
+            yield str(value.dtype)
+        else:
+            yield getattr(value, "__qualname__", type(value).__name__) if callable(value) else _text(value)
+
+    for eqn in jaxpr.eqns:
+        name = eqn.primitive.name
+        words += [
+            name,
+            *parameter(eqn.params["jaxpr"] if name == "jit" else eqn.params),
+            *map(variable, eqn.invars),
+            "=",
+        ]
+        for var in eqn.outvars:
+            numbers[var] = str(len(numbers))
+            if (size := math.prod(getattr(var.aval, "shape", ()))) > largest[0]:
+                largest = size, var.aval
+    words += map(variable, jaxpr.outvars)
+    return Summary(
+        digest("\0".join(words), *arrays),
+        frozenset(eqn.primitive.name for eqn in jaxpr.eqns).union(*(inner.primitives for inner in nested)),
+        max([largest, *(inner.largest for inner in nested)], key=lambda pair: pair[0]),
+        cached or any(inner.cached for inner in nested),
+    )
+
+
+def _text(value: Any) -> str:
+    text = repr(value)
+    return re.sub(r" at 0x[0-9a-fA-F]+", "", text) if "0x" in text else text
+
+
+def _array(value: Any) -> np.ndarray:
+    return np.asarray(jax.random.key_data(value) if is_key(value) else value)

@@ -1,0 +1,137 @@
+"""`vmap`, with the axis of runs placed where the processor wants it.
+
+`jax.vmap` puts runs first, so arithmetic over ten arms becomes many loops of ten, which XLA vectorises
+badly. `batched` replays the trace of one run with the runs last, in the lanes of the vector registers.
+Tables keep the runs first, so that a row stays in one cache line. An operation with no rule here goes
+through `jax.vmap`, so every function that `vmap` takes works, with the same values.
+"""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jax.extend.core import Literal
+
+from jaxbandit.backend import control, dense
+from jaxbandit.core.fusion import once
+from jaxbandit.engine.runs import PerRun, count, is_per_run
+
+ELEMENTWISE = """abs add add_any and atan2 bitcast_convert_type cbrt ceil clamp convert_element_type cos div eq erf
+    erf_inv erfc exp exp2 expm1 floor ge gt integer_pow is_finite le log log1p logistic lt max min mul ne neg not or
+    pow rem round rsqrt select_n shift_left shift_right_arithmetic shift_right_logical sign sin sqrt square
+    stop_gradient sub tan tanh xor""".split()  # noqa: SIM905
+# Their parameters count axes from the front, so one more at the back changes nothing.
+_AXIS_FROM_FRONT = ("concatenate", "stack")
+_CALLS = {
+    "jit": "jaxpr",
+    "remat2": "jaxpr",
+    "closed_call": "call_jaxpr",
+    "custom_jvp_call": "call_jaxpr",
+    "custom_vjp_call": "call_jaxpr",
+}
+
+
+def run_axis(shape: Sequence[int]) -> int:
+    """Where the runs go in a batch of arrays of `shape`: last for small arrays, first for tables."""
+    return -1 if math.prod(shape) <= 1024 and max(shape, default=1) <= 32 else 0
+
+
+def batched(closed: Any, values: Sequence[Any]) -> list[PerRun]:
+    """The jaxpr `closed` for every run, where at least one of `values` is `PerRun`."""
+    batch = Batch(count(values))
+    return [batch.spread(value) for value in batch.replay(closed, [batch.placed(value) for value in values])]
+
+
+@dataclasses.dataclass(frozen=True)
+class Batch:
+    """Some runs. Inside a branch or a loop, `active` marks those whose results will be kept; at least one is."""
+
+    runs: int
+    active: Any = None
+
+    def placed(self, value: Any) -> Any:
+        """`value`, with any runs in the axis that its shape calls for."""
+        return value.to(run_axis(value.shape)) if is_per_run(value) else value
+
+    def spread(self, value: Any) -> PerRun:
+        """`value` with a copy for each run."""
+        if is_per_run(value):
+            return value
+        if run_axis(value.shape) == 0:
+            return PerRun(lax.broadcast(value, (self.runs,)), 0)
+        return PerRun(lax.broadcast_in_dim(value, (*value.shape, self.runs), range(value.ndim)), -1)
+
+    def call(self, function: Callable[..., Any], values: Sequence[Any]) -> list[Any]:
+        """Trace `function` for one run and replay it on `values`."""
+        one_run = [jax.ShapeDtypeStruct(value.shape, value.dtype) for value in values]
+        return self.replay(jax.make_jaxpr(function)(*one_run), values)
+
+    def replay(self, closed: Any, values: Sequence[Any]) -> list[Any]:
+        """A closed or an open jaxpr on `values`. What depends on no `PerRun` stays shared."""
+        jaxpr = getattr(closed, "jaxpr", closed)
+        constants = map(jnp.asarray, getattr(closed, "consts", ()))
+        known = dict(zip([*jaxpr.constvars, *jaxpr.invars], [*constants, *values], strict=True))
+
+        def read(var: Any) -> Any:
+            return lax.convert_element_type(var.val, var.aval.dtype) if isinstance(var, Literal) else known[var]
+
+        for eqn in jaxpr.eqns:
+            known.update(zip(eqn.outvars, self.apply(eqn, [read(var) for var in eqn.invars]), strict=True))
+        return [read(var) for var in jaxpr.outvars]
+
+    def apply(self, eqn: Any, values: list[Any]) -> Sequence[Any]:
+        """One operation."""
+        name, params = eqn.primitive.name, eqn.params
+        if not any(map(is_per_run, values)):
+            return _bind(eqn, *values)
+        if name == "erf_inv":  # it becomes several kernels, and each would run the random generator again
+            values = self.call(once, values)
+        if name in _CALLS:
+            return self.replay(params[_CALLS[name]], values)
+        if rule := control.rule(eqn):
+            return rule(self, params, values)
+        if name == "bitcast_convert_type" and values[0].shape != eqn.outvars[0].aval.shape:
+            return [self.placed(PerRun(*_bind(eqn, values[0].to(0).array)))]  # it adds or takes the last axis
+        axes = [run_axis(var.aval.shape) for var in eqn.outvars]
+        if all(axes) and all(run_axis(value.shape) for value in values):
+            if rewritten := dense.rewrite(eqn, [is_per_run(value) for value in values]):
+                return self.call(rewritten, values)
+            if (array := self._in_lanes(eqn, values)) is not None:
+                return [PerRun(array, -1)]
+        arrays = [value.array if is_per_run(value) else value for value in values]
+        in_axes = [value.axis if is_per_run(value) else None for value in values]
+        outputs = jax.vmap(functools.partial(_bind, eqn), in_axes, axes)(*arrays)
+        return list(map(PerRun, outputs, axes))
+
+    def _in_lanes(self, eqn: Any, values: list[Any]) -> Any:
+        """The operations for which `jax.vmap` would move the runs to the front."""
+        name = eqn.primitive.name
+        shape = eqn.outvars[0].aval.shape if eqn.outvars else ()
+        if name in ELEMENTWISE and all(len(value.shape) in (0, len(shape)) for value in values):
+            return _bind(eqn, *(self._stretch(value, shape, range(len(value.shape))) for value in values))[0]
+        if name == "broadcast_in_dim":
+            return self._stretch(values[0], shape, eqn.params["broadcast_dimensions"])
+        if name == "reshape" and eqn.params["dimensions"] is None:
+            return values[0].array.reshape(*shape, self.runs)
+        if name in _AXIS_FROM_FRONT:
+            return _bind(eqn, *(self.spread(value).array for value in values))[0]
+        return None
+
+    def _stretch(self, value: Any, shape: tuple[int, ...], dimensions: Sequence[int]) -> Any:
+        """`value`, whose axes are `dimensions` of `shape`, broadcast to `shape` and the runs."""
+        if not is_per_run(value):
+            return lax.broadcast_in_dim(value, (*shape, self.runs), dimensions)
+        if value.shape == shape:
+            return value.array
+        return lax.broadcast_in_dim(value.array, (*shape, self.runs), (*dimensions, len(shape)))
+
+
+def _bind(eqn: Any, *arrays: Any) -> list[Any]:
+    with eqn.ctx.manager:
+        result = eqn.primitive.bind(*arrays, **eqn.primitive.get_bind_params(eqn.params))
+    return list(result) if eqn.primitive.multiple_results else [result]

@@ -1,0 +1,131 @@
+"""The plain engine, on JAX's public transformations alone. It also defines what any engine does."""
+
+import functools
+import math
+import re
+import uuid
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from jaxbandit.engine.runs import PerRun, is_per_run
+from jaxbandit.engine.setup import dtype_of
+from jaxbandit.support.digests import digest
+
+
+class Traced(NamedTuple):
+    """A function of one run, from the leaves of its arguments to the leaves of its result.
+
+    Attributes:
+        code: What its engine needs to run it.
+        result: Its result, with a `ShapeDtypeStruct` for each array.
+        digest: Equal only for functions that compute the same. It covers every operation and constant, from
+            whatever helper or global they came, and no comment or line number.
+        largest: The largest array that it makes on the way.
+        hidden: The names of any operations that call Python code, which the digest cannot cover.
+    """
+
+    code: Any
+    result: Any
+    digest: str
+    largest: Any
+    hidden: frozenset[str]
+
+
+def shape_of(leaf: Any) -> jax.ShapeDtypeStruct:
+    """The shape and type of one run's value."""
+    return jax.ShapeDtypeStruct(getattr(leaf, "shape", ()), getattr(leaf, "dtype", None) or dtype_of(leaf))
+
+
+def flattened(function: Callable[..., Any], args: Sequence[Any]) -> tuple[Callable[..., Any], list[Any]]:
+    """`function` as one of the leaves of its arguments, and the leaves of `args`."""
+    leaves, structure = jax.tree.flatten(tuple(args), is_leaf=is_per_run)
+    return (lambda *leaves: function(*structure.unflatten(leaves))), leaves
+
+
+def new_name() -> str:
+    """JAX reuses its trace of a function given to `jit`, `cond` or `scan`, even after a global that it reads changes.
+
+    Its caches are keyed on the named axes in scope, so an axis with a new name gets past them and clears nothing.
+    """
+    return uuid.uuid4().hex
+
+
+class _Code(NamedTuple):
+    function: Callable[..., list[Any]]
+    branches: bool
+
+
+class Plain:
+    """Runs first, `jax.vmap` and `jax.jit`."""
+
+    name = "plain"
+
+    def run_axis(self, shape: Sequence[int]) -> int:
+        """Where the runs go in a batch of arrays of `shape`."""
+        return 0
+
+    def trace(self, function: Callable[..., Any], *args: Any) -> Traced:
+        """Trace `function` afresh, for one run with arguments like `args`."""
+        flat, leaves = flattened(function, args)
+
+        def afresh(*leaves: Any) -> Any:
+            return jax.vmap(lambda: flat(*leaves), None, None, axis_name=new_name(), axis_size=1)()
+
+        lowered = jax.jit(afresh, keep_unused=True).lower(*map(shape_of, leaves))
+        text = lowered.as_text()
+        code = _Code(
+            lambda *leaves: jax.tree.leaves(afresh(*leaves)), bool(re.search(r"stablehlo\.(while|case)", text))
+        )
+        shapes = [tuple(map(int, sizes.split("x"))) for sizes in set(re.findall(r"tensor<([\dx]*\d)x[a-z]", text))]
+        largest = jax.ShapeDtypeStruct(max(shapes, key=math.prod, default=()), jnp.float32)
+        calls = re.findall(r"custom_call @\w*python\w*callback.*", text)
+        hidden = frozenset("debug_callback" if x.endswith("-> ()") else "pure_callback or io_callback" for x in calls)
+        # A result's place is named after the user's classes, and is no part of what is computed.
+        operations = re.sub(r'jax\.result_info = "[^"]*"', "", text)
+        return Traced(code, jax.tree.map(shape_of, lowered.out_info), digest(operations), largest, hidden)
+
+    def call(self, traced: Traced, *leaves: Any) -> list[Any]:
+        """`traced`, for one run."""
+        return traced.code.function(*leaves)
+
+    def batched(self, traced: Traced, *leaves: Any) -> list[PerRun]:
+        """`traced` for every run, where at least one of `leaves` is `PerRun`."""
+
+        def one(own: list[Any]) -> list[Any]:
+            return self.call(traced, *(leaf if mine is None else mine for leaf, mine in zip(leaves, own, strict=True)))
+
+        # `vmap` would take every branch in every run, and a loop in a branch not chosen need never end.
+        each = functools.partial(lax.map, one) if traced.code.branches else jax.vmap(one)
+        return list(map(PerRun, each([leaf.to(0).array if is_per_run(leaf) else None for leaf in leaves])))
+
+    def compile(
+        self, function: Callable[..., Any], args: Any, platform: str, donate: tuple[int, ...] = (), quick: bool = False
+    ) -> Callable[..., Any]:
+        """`function`, compiled for arguments like `args`. `quick` is for code that will run only briefly."""
+        return jax.jit(lambda *args: function(*args), donate_argnums=donate).lower(*args).compile()
+
+
+class Eager(Plain):
+    """For `jax_disable_jit`: one run and one operation at a time, so that a user's code sees real values."""
+
+    name = "eager"
+
+    def trace(self, function: Callable[..., Any], *args: Any) -> Traced:
+        """Call `function` once, on the first run of `args`. The result then has values, for the next call."""
+        flat, leaves = flattened(function, args)
+        result = flat(*(jnp.asarray(leaf.to(0).array[0] if is_per_run(leaf) else leaf) for leaf in leaves))
+        code = _Code(lambda *leaves: list(map(jnp.asarray, jax.tree.leaves(flat(*map(jnp.asarray, leaves))))), True)
+        return Traced(code, jax.tree.map(jnp.asarray, result), "", shape_of(0), frozenset(["jax_disable_jit"]))
+
+    def compile(
+        self, function: Callable[..., Any], args: Any, platform: str, donate: tuple[int, ...] = (), quick: bool = False
+    ) -> Callable[..., Any]:
+        def call(*args: Any) -> Any:
+            with jax.disable_jit():  # an `Agent` may outlive the caller's own `with` block
+                return function(*jax.tree.map(jnp.asarray, args))
+
+        return call

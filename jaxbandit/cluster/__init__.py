@@ -1,0 +1,1 @@
+"""Where batches run: threads, devices and executors."""

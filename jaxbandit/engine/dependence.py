@@ -1,0 +1,40 @@
+"""Whether an environment's rounds are independent and identically distributed."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxbandit.engine import contract, keys
+from jaxbandit.engine.setup import Setup
+
+
+def is_iid(setup: Setup) -> bool:
+    """Whether a round is a function of its key and of the part of the state that never changes.
+
+    It follows the flow of data and computes nothing, so a use of `t` that has no effect counts as a change.
+    """
+    found = []
+
+    def probe(setup: Setup, t: Array) -> None:
+        env, key = setup.env, keys.round_key(setup.seed, keys.ENVIRONMENT, t)
+        state = contract.as_state(env.init(key))
+        leaves, structure = jax.tree.flatten(state)
+        after = jax.tree.leaves(env.update(state, t, t, env.draw(t, key)))
+        changing = {place: old for place, (old, new) in enumerate(zip(leaves, after, strict=True)) if new is not old}
+
+        def one_round(t: Array, changing: dict[int, Array]) -> Any:
+            state = structure.unflatten(changing.get(place, leaf) for place, leaf in enumerate(leaves))
+            return env.round(state, t, env.draw(t, key))
+
+        try:  # `vmap` refuses `out_axes=None` for a result that depends on a mapped argument
+            jax.vmap(one_round, out_axes=None)(*jax.tree.map(lambda x: jnp.stack([x, x]), (t, changing)))
+        except ValueError:
+            found.append(False)
+        else:
+            found.append(True)
+
+    with jax.disable_jit(False):
+        jax.eval_shape(probe, setup, jnp.int32(1))
+    return found[0]

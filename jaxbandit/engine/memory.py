@@ -1,0 +1,80 @@
+"""Refusing, from shapes alone, what cannot fit in memory."""
+
+import contextlib
+import functools
+import math
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import jax
+
+from jaxbandit.core.component import Component, settings
+
+
+@functools.cache
+def _installed() -> int:
+    total = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else 16 * 2**30
+    limit = Path("/sys/fs/cgroup/memory.max")
+    text = limit.read_text().strip() if limit.exists() else ""
+    return min(total, int(text)) if text.isdigit() else total
+
+
+def total() -> int:
+    """The machine's memory in bytes, or the limit of its container or of this process if that is lower."""
+    limits = [_installed()]
+    with contextlib.suppress(ImportError):  # Windows has no such limits
+        import resource
+
+        limits += [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
+    return min(limit for limit in limits if limit > 0)
+
+
+def budget() -> int:
+    """What one call may plan to use. The other half is for copies, summaries and the rest of the program."""
+    return total() // 2
+
+
+def check(needed: float, job: str, remedy: str) -> None:
+    """Refuse a `job` that needs more bytes than the budget."""
+    if needed > budget():
+        raise ValueError(
+            f"{job} needs {needed / 1e9:,.1f} GB, over half of the {total() / 1e9:.1f} GB of memory here. {remedy}"
+        )
+
+
+def size_of(tree: Any) -> int:
+    """The bytes in a pytree of arrays, or of their shapes."""
+    return sum(math.prod(leaf.shape) * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))
+
+
+def check_arrays(needed: float, job: str, arrays: Any, owners: Mapping[str, Any]) -> None:
+    """`check`, naming the settings of `owners` that give the largest of `arrays` its shape."""
+    if needed <= budget():
+        return
+    shape = max(jax.tree.leaves(arrays), key=size_of).shape
+    long = [length for length in shape if length >= max(shape) ** 0.5]
+    # A buffer may be rounded up to a power of two, or have a spare entry.
+    causes = [
+        f"{name}={size:,}" if is_number else f"the size of {name}"
+        for owner, value in owners.items()
+        for name, size, is_number in _sizes(owner, value)
+        if any(size <= length <= 2 * size + 2 for length in long)
+    ]
+    reduce = " or ".join(dict.fromkeys(causes)) or f"the sizes in {' and '.join(owners)}"
+    check(needed, job, f"Its largest array has shape {shape}. Reduce {reduce}.")
+
+
+def _sizes(name: str, value: Any) -> Iterator[tuple[str, int, bool]]:
+    """Every whole number among nested settings, and every length of an array: its name, and whether it is a number."""
+    if isinstance(value, Component) or hasattr(value, "__dataclass_fields__"):
+        for field, inner in (settings(value) if isinstance(value, Component) else vars(value)).items():
+            yield from _sizes(f"{name}.{field}", inner)
+    elif isinstance(value, Sequence) and not isinstance(value, str):
+        for inner in value:
+            yield from _sizes(name, inner)
+    elif getattr(value, "shape", ()):
+        yield from ((name, length, False) for length in value.shape)
+    elif type(value) is int:
+        yield name, value, True

@@ -1,0 +1,111 @@
+"""The usual mistakes in traced code, restated with the user's own file and line."""
+
+import contextlib
+import dataclasses
+import linecache
+import re
+import sys
+import traceback
+from collections.abc import Iterator
+from typing import Any
+
+import jax
+
+from jaxbandit.core.component import Component
+from jaxbandit.core.protocols import Learner
+
+_LIBRARIES = {"jaxbandit", "jax", "jaxlib", "numpy", "scipy", "optax", "chex", *sys.stdlib_module_names}
+# What a user may have written in place of a method that a base class supplies.
+_HOOKS = {"act": ("scores", "index", "probabilities")}
+
+_TRACED = "Inside a method, the state, the round and every numeric field are arrays whose values are not known yet."
+_STATIC = "If a field decides it, declare the field with jaxbandit.static(default=...)."
+_SIZE = f"a shape or a count comes from a traced value. {_TRACED} Take sizes from the spec or from an array's shape. "
+# The first row that matches is used: an error's class, a pattern in its text, and what it means.
+_MISTAKES: list[tuple[type[Exception], str, str]] = [
+    (
+        jax.errors.TracerBoolConversionError,
+        "",
+        f"a Python `if`, `while`, `and`, `or`, `min` or `max` tests a traced value. {_TRACED} "
+        f"Write jnp.where(condition, a, b), `&`, `|`, jnp.minimum or jnp.maximum. {_STATIC}",
+    ),
+    (jax.errors.TracerIntegerConversionError, "", f"{_SIZE}To look up in a list, make it a jnp.array. {_STATIC}"),
+    (
+        jax.errors.TracerArrayConversionError,
+        "",
+        f"NumPy was given a traced value. {_TRACED} Use jax.numpy (jnp.log for np.log), and jnp.asarray(table)[i].",
+    ),
+    (
+        jax.errors.ConcretizationTypeError,
+        r"`(float|int|complex)` function|item\(\)|tolist\(\)",
+        f"`math`, float(), int() or .item() was given a traced value. {_TRACED} "
+        "Use jax.numpy (jnp.log for math.log) and .astype(...).",
+    ),
+    (jax.errors.ConcretizationTypeError, "", _SIZE + _STATIC),
+    (jax.errors.NonConcreteBooleanIndexError, "", "a Boolean index gives no fixed shape. Write jnp.where(mask, x, 0)."),
+    (TypeError, "Shapes must be 1D sequences of concrete", _SIZE + _STATIC),
+    (IndexError, "[Ss]lice (indices|entries) must", f"{_SIZE}Mask with jnp.arange(len(x)) < n in place of x[:n]."),
+    (
+        TypeError,
+        "JAX arrays are immutable",
+        "an array is changed in place. Write x = x.at[i].set(value) or .add(value).",
+    ),
+    (dataclasses.FrozenInstanceError, "", "a method assigns to `self`. Keep what changes in the state, and return it."),
+    (Exception, "[Ii]ncompatible shapes", "arrays have shapes that do not fit together: {error}"),
+    (Exception, "must return one number for each arm", "{error}"),
+]
+
+
+def _is_library(module: str | None) -> bool:
+    return (module or "").partition(".")[0] in _LIBRARIES
+
+
+def _users_method(owner: Any, method: str) -> tuple[str, str] | None:
+    """The name and place of the user's own code behind `owner.method`, looking through wrappers."""
+    for name in (method, *_HOOKS.get(method, ())):
+        function = getattr(type(owner), name, None)
+        if hasattr(function, "__code__") and not _is_library(function.__module__):
+            code = function.__code__  # type: ignore[union-attr]
+            return f"{type(owner).__name__}.{name}", f"{code.co_filename}, line {code.co_firstlineno}"
+    inner = getattr(owner, "learner" if isinstance(owner, Learner) else "env", None)
+    return _users_method(inner, method) if isinstance(inner, Component) else None
+
+
+def where(owner: Component, method: str) -> str:
+    """The place to blame for what `owner.method` returned."""
+    found = _users_method(owner, method)
+    return f"{found[1]}: {found[0]}" if found else f"{type(owner).__name__}.{method}"
+
+
+def _culprit(frames: list[Any]) -> tuple[str, str] | None:
+    """The innermost place in the user's code and its text, or else the method whose result a base class was using."""
+    for frame, line in reversed(frames):
+        code = frame.f_code
+        if code.co_name == "__setattr__":
+            continue  # a dataclass's, which is generated in the user's module but is not their code
+        if not _is_library(frame.f_globals.get("__name__")):
+            text = linecache.getline(code.co_filename, line, frame.f_globals).strip()
+            name = code.co_qualname.rpartition("<locals>.")[2]
+            return f"{code.co_filename}, line {line}, in {name}", f"\n    {text}" if text else ""
+        owner = frame.f_locals.get("self")
+        if isinstance(owner, Component) and (found := _users_method(owner, code.co_name)):
+            return f"{found[1]}, in the result of {found[0]}", ""
+    return None
+
+
+@contextlib.contextmanager
+def user_errors() -> Iterator[None]:
+    """Restate the usual mistakes in traced code with the user's file and line, and the remedy. Others pass through."""
+    try:
+        yield
+    except Exception as error:
+        frames = list(traceback.walk_tb(error.__traceback__))
+        known = (
+            text for kind, pattern, text in _MISTAKES if isinstance(error, kind) and re.search(pattern, str(error))
+        )
+        meaning = next(known, None)
+        restated = frames[-1][0].f_globals is globals()
+        if meaning is None or restated or not (culprit := _culprit(frames)):
+            raise
+        kind = ValueError if isinstance(error, ValueError) else TypeError
+        raise kind(f"{culprit[0]}: {meaning.replace('{error}', str(error))}{culprit[1]}") from error

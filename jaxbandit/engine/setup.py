@@ -1,0 +1,98 @@
+"""What stays fixed through a run, checked and made ready."""
+
+import collections
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxbandit.core import checks
+from jaxbandit.core.component import Room
+from jaxbandit.core.protocols import Environment, Learner, Metric
+from jaxbandit.core.records import UNKNOWN_RANGE, Spec
+from jaxbandit.engine import contract
+from jaxbandit.engine.contexts import adapt
+from jaxbandit.engine.mistakes import user_errors
+
+Tree = TypeVar("Tree")
+
+MAX_HORIZON = 2_000_000_000
+
+
+class Setup(NamedTuple):
+    """A learner and an environment that suit each other, the seed, and the metrics by name."""
+
+    learner: Learner
+    env: Environment
+    spec: Spec
+    seed: Any
+    metrics: Mapping[str, Metric]
+
+
+def checked_horizon(horizon: Any) -> int:
+    """Rounds are counted in 32 bits."""
+    if checks.is_traced(horizon):
+        raise TypeError("horizon must be a Python number, since it sets a shape; under jax.jit, make it static")
+    return checks.integer("horizon", horizon, high=MAX_HORIZON)
+
+
+def prepared(
+    learner: Learner, env: Environment, horizon: int, seed: Any = 0, metrics: Mapping[str, Metric] | None = None
+) -> Setup:
+    """Check that the two suit each other and the horizon, and fill in the settings that depend on those."""
+    checks.instance("learner", learner, Learner, "learners.UCB1()")
+    env = checks.instance("env", env, Environment, "envs.Bernoulli([0.1, 0.9])").prepare(horizon)
+    spec = checks.instance(f"{type(env).__name__}.spec", env.spec, Spec, "Spec(arms=2)")
+    checks.integer(f"{type(env).__name__}.spec.arms", spec.arms)
+    with user_errors():
+        contract.check_revealed(env, spec)
+        adapted = adapt(learner, spec, horizon)
+    if spec.rewards == UNKNOWN_RANGE:
+        spec = dataclasses.replace(spec, rewards=learner.rewards)
+    return Setup(adapted, env, spec, seed, collections.OrderedDict(metrics or {}))  # JAX would sort a plain dict
+
+
+def is_room(node: Any) -> bool:
+    """For `is_leaf=` in `jax.tree` functions."""
+    return isinstance(node, Room)
+
+
+def with_shared_room(setups: Sequence[Setup]) -> list[Setup]:
+    """Give each `Room` the largest size that any setup has at the same place."""
+    largest: dict[Any, int] = {}
+    for setup in setups:
+        for path, node in jax.tree.leaves_with_path(setup, is_room):
+            if is_room(node):
+                largest[path] = max(largest.get(path, 0), node.size)
+    if not largest:
+        return list(setups)
+    return [
+        jax.tree.map_with_path(lambda path, x: Room(largest[path]) if is_room(x) else x, setup, is_leaf=is_room)
+        for setup in setups
+    ]
+
+
+def dtype_of(leaf: Any) -> Any:
+    """The type that the engine computes `leaf` in. Reals have 64 bits only under `jax_enable_x64`."""
+    dtype = leaf.dtype if hasattr(leaf, "dtype") else np.asarray(leaf).dtype
+    kind = getattr(dtype, "kind", "")
+    return {"f": jax.dtypes.canonicalize_dtype(float), "i": np.dtype(np.int32)}.get(kind, dtype)
+
+
+def as_array(leaf: Any) -> Any:
+    """A setting in the type that the engine computes with: a NumPy array, unless it is traced or a key."""
+    dtype = dtype_of(leaf)
+    if checks.is_traced(leaf) or not isinstance(dtype, np.dtype):
+        return jnp.asarray(leaf).astype(dtype)
+    array = np.asarray(leaf)
+    if array.dtype.kind == "i" and array.size and np.abs(array).max() > checks.INT32_MAX:
+        raise ValueError(f"an integer setting must fit in 32 bits, got {np.abs(array).max()}; write it as a float")
+    return array.astype(dtype, copy=False)
+
+
+def as_arrays(tree: Tree) -> Tree:
+    """`tree` with `as_array` applied to each leaf."""
+    return jax.tree.map(as_array, tree)

@@ -1,0 +1,8 @@
+"""The built-in metrics. `simulate` takes each by its name: `metrics=["pulls", "error"]`."""
+
+from jaxbandit.metrics.counts import Pulls, Switches
+from jaxbandit.metrics.identification import Error, SimpleRegret
+
+__all__ = ["Error", "Pulls", "SimpleRegret", "Switches"]
+
+BY_NAME = {"pulls": Pulls(), "switches": Switches(), "error": Error(), "simple_regret": SimpleRegret()}

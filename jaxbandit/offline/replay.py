@@ -1,0 +1,231 @@
+"""Running learners over a log by rejection sampling."""
+
+import dataclasses
+import math
+import warnings
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+import xarray as xr
+from jax import Array, lax
+
+from jaxbandit.backend import programs
+from jaxbandit.core import checks
+from jaxbandit.core.protocols import Learner
+from jaxbandit.core.records import Observation, Spec
+from jaxbandit.data import Log
+from jaxbandit.engine import faults, memory, rounds
+from jaxbandit.engine.contexts import adapt, inputs
+from jaxbandit.engine.mistakes import user_errors
+from jaxbandit.engine.runs import PerRun
+from jaxbandit.engine.setup import as_arrays
+from jaxbandit.intervals import mean_interval
+from jaxbandit.offline import overlap, requirements
+from jaxbandit.results import Result
+from jaxbandit.run import arguments
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_ROUNDS_AT_ONCE = 256
+_RUNS_AT_ONCE = 64
+_INDICES_AT_ONCE = 2**25
+_STATE_BYTES_AT_ONCE = 2**28
+_KEPT_PER_CELL = 2
+
+
+@dataclasses.dataclass(frozen=True, repr=False, eq=False)
+class Replay:
+    """Every run of a replay.
+
+    Attributes:
+        data: For each `learner` and `seed`: the rows `kept`, their `mean_reward`, and the cumulative `reward`
+            after `t` kept rows, up to the fewest that any run kept.
+        rows: The log's length.
+    """
+
+    data: xr.Dataset
+    rows: int
+
+    def summary(self, level: float = 0.95) -> pd.DataFrame:
+        """Each learner's `mean` reward per kept row, with its interval over the seeds, and the mean rows `kept`.
+
+        All seeds replay the same log, so the interval leaves out the log's own sampling error.
+        """
+        return mean_interval(self.data["mean_reward"], level).assign(kept=self.data["kept"].mean("seed")).to_dataframe()
+
+    def plot(self, ax: "Axes | None" = None, **options: Any) -> "Axes":
+        """Draw the cumulative reward against the rows kept. Options are those of `plot.curves`."""
+        ax = Result(self.data[["reward"]], {}).plot("reward", ax, **options)
+        ax.set_xlabel("Rows kept")
+        return ax
+
+    def __repr__(self) -> str:
+        table = self.summary().to_string(max_rows=12, float_format="{:.5g}".format)
+        return f"Replay of {self.rows:,} rows on {self.data.sizes['seed']} seeds, in reward per kept row:\n{table}"
+
+
+class _Rows(NamedTuple):
+    action: Any
+    reward: Any
+    context: Any
+    features: Any
+
+
+def _spec(log: Log, learner: Learner) -> tuple[Spec, _Rows]:
+    """The log as `learner` sees it: with the kinds of side information that it has and that the learner can read."""
+    read, owner = inputs(learner), f"learner {type(learner).__name__}"
+    low, high = float(log.rewards.min()), float(log.rewards.max())
+    spec = Spec(len(log.arms), rewards=(0.0, 1.0) if low >= 0 and high <= 1 else (low, high))
+    context = features = None
+    if learner.reads == "context" or ("context" in read and log._discrete is not None):
+        context, labels = requirements.discrete(log, owner)
+        spec = dataclasses.replace(spec, contexts=len(labels))
+    # A learner that has no context to go by is offered the features, so that it refuses them rather than ignore them.
+    if log.preprocessing.features and ("features" in read or (read and context is None)):
+        features = log.features
+        boolean = bool(((features == 0) | (features == 1)).all())
+        spec = dataclasses.replace(spec, features=features.shape[1], boolean=boolean)
+    elif learner.reads == "features":
+        raise ValueError(f"{owner} needs features, but the log has no context; pass context= to data.log")
+    return spec, _Rows(log.actions, log.rewards, context, features)
+
+
+def _advance(learner: Learner, spec: Spec, rows: _Rows, times: Array, run: Any, carry: Any) -> Any:
+    """Play the rounds `times` of a `run` (a seed and an order of rows), from its state and place in that order.
+
+    Gives each round's row, or -1 once the rows have run out, and the code of any fault.
+    """
+    seed, order, length = run
+
+    def play(carry: Any, t: Array) -> Any:
+        state, place = carry
+
+        def offer(place: Array) -> Any:
+            row = jax.tree.map(lambda column: column[order[place]], rows)
+            noise = rounds.learner_noise(learner, spec, seed, t, place + 1)
+            return place, *rounds.decide(learner, spec, state, Observation(t, row.context, row.features), noise)
+
+        def is_rejected(offered: Any) -> Array:
+            place, move, fault = offered
+            return (place < length) & (move.action != rows.action[order[place]]) & (fault == 0)
+
+        # Rejected rows only read the state. A run with no rows left goes on learning, unrecorded.
+        place, move, fault = lax.while_loop(is_rejected, lambda offered: offer(offered[0] + 1), offer(place))
+        state, kept = rounds.learn(learner, state, move._replace(reward=rows.reward[order[place]])), place < length
+        return (state, jnp.minimum(place + 1, length)), (jnp.where(kept, order[place], -1), jnp.where(kept, fault, 0))
+
+    (state, place), (kept, codes) = lax.scan(play, carry, times)
+    last = jnp.where(kept[-1] >= 0, faults.with_state_fault(codes[-1], state), 0)
+    return (state, place), kept, codes.at[-1].set(last)
+
+
+def _orders(log: Log, seeds: Sequence[int], floor: float, shuffle: bool) -> tuple[np.ndarray, np.ndarray]:
+    """For each seed, the rows left by thinning, then padding; and their number. Each arm is then equally likely."""
+    orders, lengths = np.zeros((len(seeds), len(log) + 1), np.int32), np.zeros(len(seeds), np.int32)
+    for run, seed in enumerate(seeds):
+        generator = np.random.default_rng(seed)
+        left = np.flatnonzero(generator.random(len(log)) * log.propensities < floor)
+        orders[run, : len(left)], lengths[run] = generator.permutation(left) if shuffle else left, len(left)
+    return orders, lengths
+
+
+def _rewards(
+    log: Log, name: str, learner: Learner, seeds: Sequence[int], floor: float, horizon: int | None, shuffle: bool
+) -> list[np.ndarray]:
+    """For each seed, the rewards of the rows that `learner` kept."""
+    spec, rows = _spec(log, learner)
+    copies = (spec.contexts or 1) if learner.reads == "nothing" else 1
+    if copies > 1 and floor * len(log) < _KEPT_PER_CELL * copies * spec.arms:
+        raise ValueError(
+            f"learner {name!r} would run a copy for each of the log's {copies:,} contexts, but only about "
+            f"{floor * len(log):,.0f} rows are kept: too few for the copies to learn about {spec.arms} arms. Use "
+            f"learners.IgnoreContext({type(learner).__name__}()) for one copy in all, a learner that reads features, "
+            "or fewer contexts."
+        )
+    with user_errors():
+        adapted = adapt(learner, spec, horizon or math.ceil(floor * len(log)))
+    fixed, owners = jax.device_put(as_arrays((adapted, spec, rows))), {"learner": learner}
+    size = max(memory.size_of(programs.shapes(rounds.first_state, *fixed[:2], np.int32(0))), 1)
+    widest = max(1, min(_RUNS_AT_ONCE, _INDICES_AT_ONCE // len(log), _STATE_BYTES_AT_ONCE // size))
+    width = math.ceil(len(seeds) / math.ceil(len(seeds) / widest))
+    start = programs.compiled(rounds.first_state, *fixed[:2], PerRun(np.zeros(width, np.int32)), owners=owners)
+    paid, advance = [], None
+    for first in range(0, len(seeds), width):
+        batch = np.resize(np.asarray(seeds[first : first + width], np.int32), width)
+        runs = jax.tree.map(PerRun, jax.device_put((batch, *_orders(log, batch.tolist(), floor, shuffle))))
+        carry = start(*fixed[:2], runs[0]), np.zeros(width, np.int32)
+        chunks: list[np.ndarray] = []
+        for t in range(1, (horizon or len(log)) + 1, _ROUNDS_AT_ONCE):
+            times = np.arange(t, t + _ROUNDS_AT_ONCE, dtype=np.int32)
+            args = *fixed, times, runs, jax.tree.map(PerRun, carry)
+            advance = advance or programs.compiled(_advance, *args, owners=owners)
+            carry, kept, codes = advance(*args)
+            if (codes := np.asarray(codes)).any():
+                run, step = np.argwhere(codes)[0]
+                raise faults.explained(repr(name), batch[run], f"by round {times[step]}", codes[run, step])
+            chunks.append(np.asarray(kept))
+            if (chunks[-1][:, -1] < 0).all():
+                break
+        paid += [log.rewards[kept[kept >= 0][:horizon]] for kept in np.concatenate(chunks, axis=1)]
+    return paid[: len(seeds)]
+
+
+def replay(
+    log: Log,
+    learners: arguments.Learners,
+    *,
+    seeds: arguments.Seeds = 20,
+    horizon: int | None = None,
+    floor: float | None = None,
+    shuffle: bool = True,
+    record: arguments.Record = arguments.POINTS,
+) -> Replay:
+    """Let each learner learn from a log as it would have in the world, once for each seed.
+
+    A row is kept, with probability floor / propensity, if the learner picks its action; other rows leave no
+    trace. So a share `floor` of the rows is kept, and they are distributed as the learner's own rounds would be.
+    Li, Chu, Langford and Wang (2011), "Unbiased offline evaluation of contextual-bandit-based news article
+    recommendation algorithms".
+
+    Args:
+        log: Its policy must have given every arm a chance in every row.
+        learners: One learner, or several in a list or a dict by name. As in `simulate`, one that reads no
+            context runs a copy for each discrete context.
+        seeds: A count, for seeds from 0, or the seeds themselves.
+        horizon: Stop after this many kept rows. By default each run reads the whole log.
+        floor: The least probability that the logging policy gave any arm. By default the least propensity.
+        shuffle: Give each seed its own order of the rows.
+        record: The counts of kept rows at which to record the cumulative reward, as in `simulate`.
+    """
+    log, named, seeds = requirements.checked(log), arguments.named(learners), arguments.seed_list(seeds)
+    horizon = None if horizon is None else arguments.checked_horizon(horizon)
+    shuffle = checks.flag("shuffle", shuffle)
+    requirements.every_arm_played(log, "replay")
+    floor = float(log.propensities.min()) if floor is None else requirements.floor(log, floor)
+    if cause := overlap.check_every_arm(log, min(floor, 1 / len(log.arms)) * (1 - requirements.ROUNDING)):
+        message = f"Poor overlap: {cause}. Rows are then kept unevenly, which biases the replay."
+        warnings.warn(message, overlap.OverlapWarning, stacklevel=2)
+
+    kept_rows = len(named) * len(seeds) * min(horizon or len(log), math.ceil(floor * len(log)))
+    memory.check(8 * kept_rows + 256 * len(seeds), f"a replay on {len(seeds):,} seeds", "Use fewer seeds.")
+    paid = [_rewards(log, name, learner, seeds, floor, horizon, shuffle) for name, learner in named.items()]
+    kept = np.array([[len(rewards) for rewards in runs] for runs in paid])
+    if kept.min() < (horizon or 1):
+        learner, seed = divmod(int(kept.argmin()), len(seeds))
+        raise ValueError(
+            f"the log ran out: learner {list(named)[learner]!r}, seed {seeds[seed]}, kept {kept.min():,} rows of the "
+            f"{horizon or 1:,} needed. Of {len(log):,} rows at a floor of {floor:.3g}, about {floor * len(log):,.0f} "
+            "are kept. Use a shorter horizon, or a longer or more even log."
+        )
+    points = np.array(arguments.recorded_rounds(record, int(kept.min())))
+    variables = {
+        "reward": (("learner", "seed", "t"), [[rewards.cumsum()[points - 1] for rewards in runs] for runs in paid]),
+        "mean_reward": (("learner", "seed"), [[rewards.mean() for rewards in runs] for runs in paid]),
+        "kept": (("learner", "seed"), kept),
+    }
+    return Replay(xr.Dataset(variables, {"learner": list(named), "seed": list(seeds), "t": points}), len(log))

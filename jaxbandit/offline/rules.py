@@ -1,0 +1,87 @@
+"""Strehl's rules, learnt from a uniform log."""
+
+import jax
+import numpy as np
+import pandas as pd
+
+from jaxbandit.backend import programs
+from jaxbandit.core import checks
+from jaxbandit.core.records import Spec
+from jaxbandit.data import Log
+from jaxbandit.engine.setup import as_array, as_arrays
+from jaxbandit.hypotheses import Conjunctions, HypothesisClass
+from jaxbandit.offline import requirements
+from jaxbandit.prediction import MaxDiversity
+
+_MOST_PAIRS = 200_000_000  # of a row and a hypothesis, for one arm
+
+
+def rules(log: Log, hypotheses: HypothesisClass | None = None, *, min_count: int = 10, seed: int = 0) -> pd.DataFrame:
+    """For each arm, the rule that best splits its payoff in two, in the names of the log's columns.
+
+    Algorithm 1 of Strehl, Mesterharm, Littman and Hirsh (2006), as in `prediction.MaxDiversity`: the rule with
+    the largest difference between the mean rewards where it is true and where it is false.
+
+    Args:
+        log: Played uniformly at random, with rewards in [0, 1], and Booleans or categories as its context.
+        hypotheses: The rules to choose from. By default ANDs of two features, each plain or negated.
+        min_count: The fewest of an arm's rows that a rule must have on each side.
+        seed: Breaks ties.
+
+    Returns:
+        A row for each arm: its `rule`, `payoff_if_true` and `payoff_if_false`, and the rows behind each,
+        `rows_true` and `rows_false`. The rule is the best of many on these rows, so its gap is overstated.
+    """
+    log, seed = requirements.checked(log), checks.integer("seed", seed, 0)
+    arms, names = len(log.arms), log.preprocessing.features
+    if not names:
+        raise ValueError("rules needs features, but the log has no context; pass context= to data.log")
+    solver = MaxDiversity(Conjunctions(min(2, len(names))) if hypotheses is None else hypotheses, min_count)
+    if (uneven := np.abs(log.propensities * arms - 1) > requirements.ROUNDING).any():
+        row = uneven.argmax()
+        raise ValueError(
+            f"rules needs a uniform log, with every propensity 1/{arms}, but row {row + 1} has "
+            f"{log.propensities[row]:g}"
+        )
+    requirements.unit_rewards(log, "rules")
+    requirements.every_arm_played(log, "rules")
+    x = as_array(log.features)
+    if solver.hypotheses.boolean and (real := (x != 0) & (x != 1)).any():
+        row, feature = np.argwhere(real)[0]
+        raise ValueError(
+            f"{solver.hypotheses} needs Boolean features, but row {row + 1}, column {names[feature]!r} has "
+            f"{x[row, feature]:g}. Put the column in bins, or use hypotheses.Stumps."
+        )
+    solver.check(Spec(arms, features=len(names), boolean=solver.hypotheses.boolean))
+    most, size = int(np.bincount(log.actions).max()), solver.hypotheses.size(len(names))
+    if most * size > _MOST_PAIRS:
+        raise ValueError(
+            f"{size:,} hypotheses on an arm's {most:,} rows are over the limit of {_MOST_PAIRS:,} pairs; "
+            "use fewer rows, fewer columns or a smaller class"
+        )
+
+    found, fit = [], None
+    for arm, name in enumerate(log.arms):
+        rows = np.flatnonzero(log.actions == arm)
+        padded = np.resize(rows, most)
+        examples = x[padded], as_array(log.rewards[padded]), jax.random.key(seed), np.int32(len(rows))
+        fit = fit or programs.compiled(_fit, as_arrays(solver), *examples, owners={"hypotheses": solver.hypotheses})
+        member, holds = fit(as_arrays(solver), *examples)
+        holds = np.asarray(holds, bool)[: len(rows)]
+        true, false = log.rewards[rows[holds]], log.rewards[rows[~holds]]
+        if min(len(true), len(false)) < solver.min_count:
+            raise ValueError(
+                f"no rule has min_count={solver.min_count} rows on each side among the {len(rows):,} rows of arm "
+                f"{name!r}; lower min_count, or log more"
+            )
+        rule = solver.hypotheses.rule(jax.tree.map(np.asarray, member), names)
+        found.append((rule, true.mean(), false.mean(), len(true), len(false)))
+    columns = ["rule", "payoff_if_true", "payoff_if_false", "rows_true", "rows_false"]
+    return pd.DataFrame(found, pd.Index(log.arms, name="arm"), columns)
+
+
+def _fit(
+    solver: MaxDiversity, x: jax.Array, y: jax.Array, key: jax.Array, count: jax.Array
+) -> tuple[object, jax.Array]:
+    member = solver.fit(x, y, key, count).hypothesis
+    return member, jax.vmap(solver.hypotheses.holds, (None, 0))(member, x)

@@ -1,0 +1,28 @@
+"""Logs with a known truth."""
+
+import dataclasses
+
+from jaxbandit import data
+from jaxbandit.agent.agent import Labels
+from jaxbandit.agent.trace import trace
+from jaxbandit.core.protocols import Environment, Learner
+
+
+def simulate_log(env: Environment, learner: Learner, *, horizon: int, seed: int = 0) -> data.Log:
+    """The log that `learner` writes in one seed of `simulate`. `to_frame()` gives it as a table to save.
+
+    The learner must know its probabilities, and should give every arm some, as `learners.Uniform` does.
+    The context's columns are `context` for a discrete context, and `feature_0`, `feature_1`... for features.
+    """
+    frame = trace(env, learner, horizon=horizon, seed=seed)
+    spec = env.prepare(horizon).spec
+    if spec.per_arm or spec.masked:
+        raise ValueError("env has features for each arm or masks of available arms, which a log does not hold")
+    if "propensity" not in frame:
+        raise ValueError(f"{learner!r} has no closed form for its probabilities, so it cannot log propensities")
+    discrete = ["context"] if spec.contexts else []
+    features = [f"feature_{index}" for index in range(spec.features or 0)]
+    log = data.log(frame, context=features or discrete, arms=spec.arms, categories=None if features else discrete)
+    if features and discrete:
+        log = dataclasses.replace(log, context=log.context.assign(context=frame["context"].to_numpy()))
+    return dataclasses.replace(log, arms=Labels.of(env).arms or log.arms)

@@ -1,0 +1,48 @@
+"""Replaying a run that went wrong, to name the round and the cause."""
+
+import functools
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jaxbandit.backend import programs
+from jaxbandit.backend.chunks import RunFailedError
+from jaxbandit.engine import faults, rounds
+from jaxbandit.engine.setup import Setup, as_arrays
+from jaxbandit.run.grid import Case
+
+_NON_FINITE = -1
+
+
+def _first_failure(variable: str, setup: Setup, first: Array, last: Array) -> tuple[Array, Array]:
+    """The first round up to `last` with a fault or, from `first` on, a non-finite `variable`; and a code for which."""
+
+    def step(loop: tuple[Array, Array, rounds.RunState]) -> Any:
+        t = loop[0] + 1
+        state, outcome = rounds.play(setup, loop[2], t, rounds.draw(setup, t))
+
+        def is_finite() -> Array:
+            found = rounds.measure(setup, state, t).get(variable)
+            return jnp.array(True) if found is None else jnp.isfinite(found.values).all()
+
+        code = faults.with_state_fault(outcome.fault, state.learner)
+        finite = lax.cond(t >= first, is_finite, lambda: jnp.array(True))
+        return t, jnp.where((code == 0) & ~finite, _NON_FINITE, code), state
+
+    start = jnp.int32(0), jnp.int32(0), rounds.start(setup)
+    return lax.while_loop(lambda loop: (loop[0] < last) & (loop[1] == 0), step, start)[:2]
+
+
+def explain(failure: RunFailedError, case: Case, seed: int) -> ValueError:
+    """The error for `failure`, which `case` met on `seed`."""
+    args = as_arrays(case.setup._replace(seed=seed)), np.int32(failure.first), np.int32(failure.last)
+    replay = programs.compiled(functools.partial(_first_failure, failure.variable), *args, owners=case.owners)
+    t, code = map(int, replay(*args))
+    if code > 0:
+        return faults.explained(case.name, seed, f"round {t} (of rounds 1 to {failure.last} played)", code)
+    return ValueError(
+        f"learner {case.name}, seed {seed}, rounds {failure.first} to {failure.last}: "
+        f"{failure.variable!r} became non-finite{f', first in round {t}' if code else ''}"
+    )

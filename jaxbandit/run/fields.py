@@ -1,0 +1,91 @@
+"""Finding the nested field that a grid key means, and setting it."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from jaxbandit.core import checks
+from jaxbandit.core.component import Component, settings
+from jaxbandit.core.protocols import Environment, Learner
+
+Path = tuple[str, ...]
+
+
+def _parts(value: Any) -> dict[str, Any]:
+    """What a key can reach inside `value`: a component's fields, a dict's entries, or components in a sequence."""
+    if isinstance(value, Component):
+        return settings(value)
+    if isinstance(value, dict):
+        return {key: item for key, item in value.items() if isinstance(key, str)}
+    if isinstance(value, tuple | list) and any(isinstance(item, Component) for item in value):
+        return dict(zip(getattr(value, "_fields", map(str, range(len(value)))), value, strict=True))
+    return {}
+
+
+def has_fields(value: Any) -> bool:
+    """Whether setting a field to `value` can change which keys exist."""
+    return isinstance(value, Component) or bool(_parts(value))
+
+
+def _paths(value: Any, prefix: Path, changes: Mapping[Path, Any], skippable: int) -> Iterator[tuple[Path, int]]:
+    """Each path below `prefix`, and how many of its first names a key may skip: only those of wrappers."""
+    value = changes.get(prefix, value)
+    skippable += isinstance(value, Component) and skippable == len(prefix) - 1
+    for name, inner in _parts(value).items():
+        yield (*prefix, name), skippable
+        yield from _paths(inner, (*prefix, name), changes, skippable)
+
+
+def _keys(learner: Learner, env: Environment, changes: Mapping[Path, Any]) -> dict[str, list[Path]]:
+    """The fields that each grid key could mean, once `changes` are made."""
+    keys: dict[str, list[Path]] = {"env": [("env",)]}
+    for owner, component in (("learner", learner), ("env", env)):
+        found: dict[str, list[Path]] = {}
+        for path, skippable in _paths(component, (owner,), changes, 0):
+            for start in range(1, skippable + 1):
+                found.setdefault(".".join(path[start:]), []).append(path)
+        for key, paths in found.items():
+            nearest = [path for path in paths if len(path) == min(map(len, paths))]
+            keys[f"{owner}.{key}"] = nearest
+            if key != "env":
+                keys[key] = nearest if key.startswith(f"{owner}.") else keys.get(key, []) + nearest
+    return keys
+
+
+def keys_at(learner: Learner, env: Environment, point: Mapping[str, Any]) -> dict[str, list[Path]]:
+    """The fields that each key could mean at `point`, whose values may bring fields of their own."""
+    swaps: dict[Path, Any] = {}
+    nested = {key: value for key, value in point.items() if has_fields(value)}
+    for _ in nested:  # each pass can uncover one more level
+        keys = _keys(learner, env, swaps)
+        swaps = {keys[key][0]: value for key, value in nested.items() if len(keys.get(key, ())) == 1}
+    return _keys(learner, env, swaps)
+
+
+def _with(value: Any, changes: dict[Path, Any]) -> Any:
+    """`value` with nested parts replaced. A level's fields change together, as they may be checked together."""
+    value = changes.get((), value)
+    names = dict.fromkeys(path[0] for path in changes if path)
+    if not names:
+        return value
+    parts, changed = _parts(value), {}
+    for name in names:
+        checks.choice(f"a swept field of {type(value).__name__}", name, parts)
+        changed[name] = _with(parts[name], {path[1:]: new for path, new in changes.items() if path[:1] == (name,)})
+    if isinstance(value, Component):
+        return Component.replace(value, **changed)
+    if isinstance(value, dict):
+        return value | changed
+    return getattr(type(value), "_make", type(value))((parts | changed).values())
+
+
+def at_point(learner: Learner, env: Environment, point: Mapping[str, Any]) -> tuple[Learner, Environment]:
+    """The learner and environment with the point's values set. A key that neither has is passed over."""
+    keys, changes = keys_at(learner, env, point) if point else {}, {}
+    for key in point.keys() & keys.keys():
+        if len(keys[key]) > 1:
+            raise ValueError(f"the grid key {key!r} is ambiguous; write one of {['.'.join(p) for p in keys[key]]}")
+        if keys[key][0] in changes:
+            raise ValueError(f"two grid keys set {'.'.join(keys[key][0])}; keep one of them")
+        changes[keys[key][0]] = point[key]
+    pair = _with({"learner": learner, "env": env}, changes)
+    return pair["learner"], pair["env"]

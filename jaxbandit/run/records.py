@@ -1,0 +1,117 @@
+"""The arrays that a call fills: each variable at the recorded rounds, and the final states."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxbandit.backend.chunks import from_host
+from jaxbandit.engine import memory
+from jaxbandit.engine.contract import TOTALS
+from jaxbandit.run import arguments
+from jaxbandit.run.batches import Group
+
+
+def shapes_of(group: Group) -> dict[str, tuple[int, ...]]:
+    """The shape of each of a group's variables, for one run and one round."""
+    return dict.fromkeys(TOTALS, ()) | {name: x.values.shape for name, x in group.program.measurements.items()}
+
+
+def _dimensions(groups: Sequence[Group]) -> tuple[dict[str, tuple[str, ...]], dict[str, int]]:
+    """Each variable's own dimensions, and each dimension's greatest length."""
+    dims: dict[str, tuple[str, ...]] = dict.fromkeys(TOTALS, ())
+    lengths: dict[str, int] = {}
+    for group in groups:
+        own: dict[str, int] = {}
+        for name, named in group.program.measurements.items():
+            if dims.setdefault(name, named.dims) != named.dims:
+                raise ValueError(
+                    f"{name!r} has the dimensions {list(dims[name])} for one learner and {list(named.dims)} for "
+                    "another; give the two different names, or run them apart"
+                )
+            for dim, length in zip(named.dims, named.values.shape, strict=True):
+                if own.setdefault(dim, length) != length:
+                    raise ValueError(
+                        f"the dimension {dim!r} has length {length} in {name!r} but {own[dim]} in another metric or "
+                        "diagnostic; give the two different names"
+                    )
+                lengths[dim] = max(lengths.get(dim, 0), length)
+    if clashes := sorted(lengths.keys() & dims.keys()):
+        raise ValueError(f"{clashes[0]!r} names both a dimension and a metric or diagnostic; rename one of them")
+    return dims, lengths
+
+
+class Records:
+    """What the runs of some groups record.
+
+    Attributes:
+        values: Each variable, of shape (cases, seeds, rounds, ...). It is NaN where a case has no such entry.
+        dims: The names of each variable's dimensions after the rounds.
+    """
+
+    def __init__(self, groups: Sequence[Group], seeds: int, points: int) -> None:
+        self.dims, lengths = _dimensions(groups)
+        cases = sum(len(group.cases) for group in groups)
+        shapes = {name: tuple(lengths[dim] for dim in dims) for name, dims in self.dims.items()}
+        arguments.check_records(cases * seeds, points, sum(map(math.prod, shapes.values())))
+        one_horizon, own = len({group.horizon for group in groups}) == 1, list(map(shapes_of, groups))
+        self.values = {}
+        for name, shape in shapes.items():
+            if one_horizon and all(each.get(name) == shape for each in own):
+                whole = all(_is_count(name, group) for group in groups)
+                self.values[name] = np.zeros((cases, seeds, points, *shape), np.int64 if whole else np.float64)
+            else:
+                self.values[name] = np.full((cases, seeds, points, *shape), np.nan)
+
+    def put(self, cases: Any, seeds: np.ndarray, points: slice, values: Mapping[str, np.ndarray]) -> None:
+        """Fill in some runs. `values` may have further rows, which are padding."""
+        for name, rows in values.items():
+            self.values[name][_cells(cases, seeds, points, rows.shape[2:])] = rows[: len(seeds)]
+
+    def get(self, group: Group, case: int, seeds: np.ndarray, points: int) -> dict[str, np.ndarray]:
+        """The first `points` rounds of some runs of one of `group`'s cases, in that group's own shapes."""
+        shapes = shapes_of(group).items()
+        return {name: self.values[name][_cells(case, seeds, slice(points), shape)] for name, shape in shapes}
+
+
+def _cells(cases: Any, seeds: np.ndarray, points: slice, shape: tuple[int, ...]) -> Any:
+    return cases, seeds, points, *map(slice, shape)
+
+
+def _is_count(name: str, group: Group) -> bool:
+    """Diagnostics are always floats, since another learner may lack them."""
+    if name in group.one_run.metrics:
+        return group.program.measurements[name].values.dtype.kind in "biu"
+    return name == "optimal"
+
+
+class FinalStates:
+    """The learner's state at the end of every run, for `Result.state`. The cases fill the dimensions of `labels`."""
+
+    def __init__(self, groups: Sequence[Group], labels: Mapping[str, Sequence[Any]], seeds: Sequence[int]) -> None:
+        needed = sum(len(group.cases) * len(seeds) * memory.size_of(group.program.state.learner) for group in groups)
+        memory.check(
+            needed, "keep_state=True", "Use fewer seeds or grid points, or a metric of the part that you need."
+        )
+        self._labels, self._seeds = labels, seeds
+        self._like = {int(case): group.program.state.learner for group in groups for case in group.cases}
+        self._leaves: dict[int, list[np.ndarray]] = {}
+
+    def put(self, cases: np.ndarray, seeds: np.ndarray, state: list[np.ndarray]) -> None:
+        """Keep the learner's part of some runs' saved `state`."""
+        for case in np.unique(cases).tolist():
+            runs, own = np.flatnonzero(cases == case), state[: len(jax.tree.leaves(self._like[case]))]
+            blank = [np.zeros((len(self._seeds), *leaf.shape[1:]), leaf.dtype) for leaf in own]
+            for kept, leaf in zip(self._leaves.setdefault(case, blank), own, strict=True):
+                kept[seeds[runs]] = leaf[runs]
+
+    def at(self, point: Mapping[str, Any], seeds: Sequence[int]) -> Any:
+        """The state at one label of each dimension, with the `seeds` first."""
+        case = 0
+        for dim, labels in self._labels.items():
+            case = case * len(labels) + labels.index(point[dim])
+        places = {seed: place for place, seed in enumerate(self._seeds)}
+        rows, (like, structure) = [places[seed] for seed in seeds], jax.tree.flatten(self._like[case])
+        return structure.unflatten(from_host(leaf[rows], x) for leaf, x in zip(self._leaves[case], like, strict=True))

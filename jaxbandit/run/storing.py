@@ -1,0 +1,139 @@
+"""A store as one call sees it: the identity of each case, and the way from pieces to batches and back."""
+
+import collections
+import functools
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxbandit.backend import versions
+from jaxbandit.backend.programs import Program
+from jaxbandit.engine.setup import Setup, as_arrays, dtype_of
+from jaxbandit.run import provenance
+from jaxbandit.run.batches import Batch, Group
+from jaxbandit.run.grid import Case
+from jaxbandit.run.records import FinalStates, Records
+from jaxbandit.store.folder import Identity, Store
+from jaxbandit.store.pieces import Piece
+from jaxbandit.support.digests import digest
+
+
+class Fingerprinter:
+    """Identifies the cases of one call, tracing each structure and reading each array once."""
+
+    def __init__(self) -> None:
+        self._programs: dict[Any, Program] = {}
+        self._leaves: dict[int, tuple[Any, str]] = {}  # holding the leaf keeps its id from being reused
+        self._describe = functools.partial(provenance.describe, known={})
+
+    def identity(self, case: Case, group: Group) -> Identity:
+        """The digests of `case`. Only its `layout` depends on what it is swept with."""
+        self._programs.setdefault(_kind(group.one_run), group.program)
+        if (kind := _kind(case.setup)) not in self._programs:  # alone, its buffers would be smaller
+            self._programs[kind] = Program.of(as_arrays(case.setup))
+        program, (learner, env) = self._programs[kind], case.given
+        if hidden := sorted(program.hidden - {"debug_callback", "custom_vmap_call"}):
+            raise ValueError(
+                f"store cannot keep runs that use {hidden[0]}, since it then cannot tell when the code has changed. "
+                "Write all the code in JAX and let it compile, or run without a store."
+            )
+        software = versions.software(program.context)
+        name = "-".join(re.sub(r"[^A-Za-z0-9]", "", type(part).__name__)[:40] for part in case.given)
+        config = {"env": env, "learners": {type(learner).__name__: learner}}
+        return Identity(
+            family=f"{name}-{self._settings(case.given)[:16]}",
+            fingerprint=digest(software, program.digest, *map(self._leaf, jax.tree.leaves(case.setup))),
+            layout=group.program.digest,
+            software=software,
+            prepared=self._settings(case.setup),
+            metrics=list(case.setup.metrics),
+            dims={name: list(named.dims) for name, named in program.measurements.items() if named.dims},
+            config=self._describe(config | provenance.of_metrics(case.setup.metrics)) | provenance.software(),
+        )
+
+    def _settings(self, tree: Any) -> str:
+        leaves, structure = jax.tree.flatten(tree)
+        return digest(re.sub(r" at 0x[0-9a-fA-F]+", "", repr(structure)), *map(self._leaf, leaves))
+
+    def _leaf(self, leaf: Any) -> str:
+        if id(leaf) not in self._leaves:
+            array = np.asarray(leaf)
+            self._leaves[id(leaf)] = leaf, digest(str(array.dtype), array)
+        return self._leaves[id(leaf)][1]
+
+
+def _kind(setup: Setup) -> Any:
+    leaves, structure = jax.tree.flatten(setup)
+    return structure, tuple((np.shape(leaf), dtype_of(leaf)) for leaf in leaves)
+
+
+class Stored:
+    """What a store has of some cases, seeds and rounds.
+
+    Attributes:
+        done: For each case and seed, the round that it has reached.
+        widths: For each case, the widths of the batches that its stored runs were played in.
+        notes: Why stored runs were not used, where there were some.
+    """
+
+    def __init__(
+        self, store: Store, cases: Sequence[Case], groups: Sequence[Group], seeds: np.ndarray, rounds: np.ndarray
+    ) -> None:
+        self._store, self._cases, self._seeds, self._rounds = store, cases, seeds, rounds
+        identify = Fingerprinter().identity
+        self._identities = {int(case): identify(cases[case], group) for group in groups for case in group.cases}
+        self.done = np.zeros((len(cases), len(seeds)), np.int64)
+        self.widths: list[set[int]] = [set() for _ in cases]
+        self.notes: list[str] = []
+        self._sources = np.empty(self.done.shape, object)  # the piece that each run goes on from
+
+    def recall(self, records: Records, finals: FinalStates | None) -> None:
+        """Copy the stored runs into `records`, and the states of those that are finished into `finals`."""
+        names = collections.defaultdict(list)
+        for index, case in enumerate(self._cases):
+            identity, rounds = self._identities[index], self._rounds[self._rounds <= case.horizon]
+            found, reasons = self._store.find(identity, self._seeds, rounds, finals is not None)
+            for path, runs, t, values, width in found:
+                if finals and t == case.horizon:
+                    if (state := self._store.state(path, self._seeds[runs], identity.layout)) is None:
+                        continue
+                    finals.put(np.full(len(runs), index), runs, state)
+                records.put(index, runs, slice(values["regret"].shape[1]), values)
+                self.done[index, runs], self._sources[index, runs] = t, path
+                self.widths[index].add(width)
+            for reason in reasons:
+                names[reason].append(case.name)
+        self.notes = [
+            f"recomputing {listed[0]}{f' and {len(listed) - 1} more' * (len(listed) > 1)}: {reason}"
+            for reason, listed in names.items()
+        ]
+
+    def state(self, batch: Batch) -> list[np.ndarray] | None:
+        """The state that `batch` goes on from. None if it is new, or if a piece has gone since it was found."""
+        if batch.t == 0:
+            return None
+        sources = self._sources[batch.cases, batch.seeds]
+        state: list[np.ndarray] = []
+        path: Path
+        for path in dict.fromkeys(sources):
+            runs = sources == path
+            part = self._store.state(path, self._seeds[batch.seeds[runs]], batch.group.program.digest)
+            if part is None:
+                return None
+            state = state or [np.empty((len(sources), *leaf.shape[1:]), leaf.dtype) for leaf in part]
+            for gathered, leaf in zip(state, part, strict=True):
+                gathered[runs] = leaf
+        return state
+
+    def keep(self, batch: Batch, t: int, records: Records, state: list[np.ndarray]) -> None:
+        """Save `batch` after round `t`, a piece for each of its cases."""
+        rounds, about = self._rounds[self._rounds <= t], {"horizon": batch.group.horizon, "width": batch.width}
+        for case in np.unique(batch.cases).tolist():
+            runs = np.flatnonzero(batch.cases == case)
+            values = records.get(batch.group, case, batch.seeds[runs], len(rounds))
+            piece = Piece(about, t, self._seeds[batch.seeds[runs]], rounds, values, [leaf[runs] for leaf in state])
+            self._store.keep(self._identities[case], piece)

@@ -1,0 +1,1 @@
+"""Runs kept on disk. It needs no JAX, and holds no code."""

@@ -1,0 +1,110 @@
+"""`batched` must give `jax.vmap`'s values for any function, whichever arguments vary."""
+
+import itertools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax import lax
+
+from jaxbandit.backend.tuned import Tuned
+from jaxbandit.engine.runs import PerRun
+
+RUNS = 5  # equal to an axis of the arrays, so that a mixed-up axis gives wrong values and not only an error
+
+# Each takes a vector (5), a cube (5, 3, 5), a table (40, 5) and an index, which may be negative or out of range.
+FUNCTIONS = {
+    "arithmetic": lambda v, m, big, i: (jnp.exp(m) * v + i, v[:, None, None] / m, v > i, jnp.clip(v, -0.1, i), v**2),
+    "reductions": lambda v, m, big, i: (m.max(1), m.sum((0, 2)), v.argmax(), jnp.cumsum(m, 2), big.mean(0) + v),
+    "shapes": lambda v, m, big, i: (
+        m.reshape(15, 5),
+        m.T,
+        jnp.stack([v, m[0, 1]], 1),
+        jnp.append(v, i),
+        m.ravel(),
+        v[::-1],
+    ),
+    "reads": lambda v, m, big, i: (
+        v[i],
+        m[i],
+        m[i, :, i - 1],
+        (v > 0)[i],
+        big[i],
+        big[7 * i, i],
+        m[:, jnp.array([i, 0])],
+    ),
+    "windows": lambda v, m, big, i: (lax.dynamic_slice(v, (i,), (2,)), lax.dynamic_update_slice(v, m[0, 0, :2], (i,))),
+    "reads beside NaN": lambda v, m, big, i: jnp.where(v > 0, v, jnp.nan)[i],
+    "writes": lambda v, m, big, i: (
+        v.at[i].add(2),
+        m.at[i, :, i - 2].set(v[:3]),
+        m.at[i].mul(m[0]),
+        m.at[:, i].max(m[:, 0]),
+    ),
+    "other writes": lambda v, m, big, i: (
+        v.at[i].set(9, mode="clip"),
+        v.at[i].min(-9, mode="drop"),
+        v.at[jnp.array([i, i])].add(1),
+        v.at[i].apply(jnp.exp),
+        big.at[i].set(v),
+        m.at[i, :2].add(1),
+    ),
+    "products": lambda v, m, big, i: (
+        m @ v,
+        v @ v,
+        jnp.einsum("aij,akj->aki", m, 2 * m[:, :2]),
+        big @ v,
+        jnp.tensordot(m, m, 0)[0, 0, 0],
+    ),
+    "library": lambda v, m, big, i: (jax.nn.softmax(m), jnp.sort(v), jnp.linalg.solve(jnp.outer(v, v) + jnp.eye(5), v)),
+    "gradient": lambda v, m, big, i: jax.grad(lambda w: jax.nn.relu(m @ w)[i].sum())(v),
+    "bits": lambda v, m, big, i: (lax.bitcast_convert_type(v, jnp.int32) >> 3, lax.bitcast_convert_type(v, jnp.uint8)),
+    "random": lambda v, m, big, i: jax.random.normal(jax.random.split(jax.random.key(i), 3)[i % 3], (2, 5)) + v,
+    "while": lambda v, m, big, i: lax.while_loop(
+        lambda c: c[0] < i, lambda c: (c[0] + 1, c[1] * v + big[c[0]]), (0, m)
+    ),
+    "shared count": lambda v, m, big, i: lax.fori_loop(0, i, lambda k, c: (c[1], c[2], c[2] + v), (jnp.ones(5),) * 3),
+    "while on a table": lambda v, m, big, i: lax.fori_loop(0, i, lambda k, table: table.at[k].add(v), big),
+    "cond": lambda v, m, big, i: [lax.cond(i > k, lambda: (m + v, 2 * big), lambda: (m, big)) for k in (-9, 1, 99)],
+    "switch": lambda v, m, big, i: lax.switch(i, [jnp.sin, jnp.cos, jnp.exp], v),
+    "scan": lambda v, m, big, i: lax.scan(lambda c, row: (c + row * i, c.sum()), v, big),
+    "constants": lambda v, m, big, i: (1.5, jnp.ones(40), v),
+}
+
+
+def batched(function, *args):
+    traced = Tuned().trace(function, *args)
+    return [leaf.to(0).array for leaf in Tuned().batched(traced, *args)]
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+@pytest.mark.parametrize("varies", ["vmti", "i", "vmt"])
+def test_agrees_with_vmap(name, varies):
+    random = np.random.default_rng(0)
+    values = [random.normal(size=(RUNS, *shape)).astype(np.float32) for shape in [(5,), (5, 3, 5), (40, 5)]]
+    values.append(np.array([0, 4, -2, 7, 2], np.int32))
+    own = [letter in varies for letter in "vmti"]
+    plain = [jnp.asarray(x if mine else x[1]) for x, mine in zip(values, own, strict=True)]
+
+    expected = jax.jit(jax.vmap(FUNCTIONS[name], [0 if mine else None for mine in own]))(*plain)
+    arguments = [PerRun(x) if mine else x for x, mine in zip(plain, own, strict=True)]
+    found = jax.jit(lambda *args: batched(FUNCTIONS[name], *args))(*arguments)
+
+    for mine, theirs in itertools.zip_longest(found, jax.tree.leaves(expected)):
+        assert mine.dtype == theirs.dtype
+        np.testing.assert_allclose(mine, theirs, rtol=1e-4, atol=1e-5)
+
+
+def test_a_branch_that_no_run_takes_is_not_run():
+    calls = []
+
+    def rarely(x):
+        return lax.cond(x > 10, lambda: jax.debug.callback(calls.append, x), lambda: None), x
+
+    run = jax.jit(lambda x: batched(rarely, PerRun(x)))
+    jax.block_until_ready(run(jnp.arange(3)))
+    assert not calls
+    jax.block_until_ready(run(jnp.array([0, 11, 2])))
+    jax.effects_barrier()
+    assert calls
