@@ -58,3 +58,33 @@ def test_the_notebook_view_keeps_names_as_text():
     view = Mixed(name="<b>")._repr_html_()
     assert "&lt;b&gt;" in view
     assert "<b>" not in view
+
+
+@pytest.mark.parametrize("values", [(1, 1.0, True), ((1, 2), (1.0, 2)), (0.0, -0.0), ({"a": 1}, {"a": 1.0})], ids=str)
+def test_static_values_of_different_types_are_different(values):
+    assert len({jax.tree.structure(Mixed(size=value)) for value in values * 2}) == len(values)
+
+
+def test_a_field_may_mix_arrays_with_other_things():
+    def net(weights):
+        return Mixed(rule={"weights": np.array(weights), "activation": np.sqrt, "width": 3})
+
+    doubled = jax.jit(lambda tree: jax.tree.map(lambda x: 2 * x, tree))(net([1.0])).rule
+    assert (doubled["weights"].tolist(), doubled["activation"], doubled["width"]) == ([2], np.sqrt, 3)
+    assert jax.tree.structure(net([1.0])) == jax.tree.structure(net([5.0]))
+
+
+def test_attributes_that_are_not_fields_are_kept():
+    class Percent(jb.Component):
+        percent: float = 50.0
+        share, late = 0.0, "unset"
+
+        def __post_init__(self):
+            object.__setattr__(self, "share", self.percent / 100)
+            object.__setattr__(self, "length", 3)
+
+    component = Percent()
+    object.__setattr__(component, "late", "set")
+    read = jax.jit(lambda x: jax.numpy.full(x.length, x.share * len(x.late)))
+    assert read(component).tolist() == [1.5] * 3
+    assert read(component.replace(percent=100)).tolist() == [3] * 3

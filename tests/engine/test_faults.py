@@ -79,3 +79,15 @@ def test_a_non_finite_diagnostic_is_named():
 
     with pytest.raises(ValueError, match="seed 0, rounds 91 to 100: 'ratio' became non-finite"):
         jb.simulate(COIN, Diverges(), horizon=200, seeds=1, record=20)
+
+
+@pytest.mark.parametrize("first", [1, 777])
+def test_a_non_finite_diagnostic_is_blamed_on_its_first_round(first):
+    class Blank(learners.UCB1):
+        first: int = 1
+
+        def diagnostics(self, state, spec, t):
+            return {"blank": jnp.where(t < self.first, 1.0, jnp.nan)}
+
+    with pytest.raises(ValueError, match=f"rounds 1 to 20000: 'blank' became non-finite, first in round {first}$"):
+        jb.simulate(COIN, Blank(first=first), horizon=20_000, seeds=2, record=1)
