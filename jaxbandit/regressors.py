@@ -6,7 +6,6 @@ features (`spec.per_arm`), one head serves them all. They learn fastest on featu
 
 import abc
 import dataclasses
-import itertools
 import math
 from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple
@@ -15,10 +14,13 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxbandit.core import checks
+from jaxbandit.core import networks
 from jaxbandit.core.component import Component, static
+from jaxbandit.core.fusion import jitted
+from jaxbandit.core.networks import Layer
 from jaxbandit.core.optimizers import checked_rate
 from jaxbandit.core.records import Spec
+from jaxbandit.sampling.arms import is_arm
 
 __all__ = ["Linear", "Logistic", "Network", "Regressor"]
 
@@ -63,7 +65,7 @@ class Regressor(Component, abc.ABC):
 
     def loss(self, output: Array, reward: Array) -> Array:
         """The cost of the played arm's output, never below 0: half the squared error."""
-        return (output - reward) ** 2 / 2
+        return _half_square(output, reward)
 
     def init(self, spec: Spec, key: Array) -> Fit:
         """The state before any feedback."""
@@ -72,14 +74,14 @@ class Regressor(Component, abc.ABC):
 
     def predict(self, fit: Fit, features: Array) -> Array:
         """Each arm's predicted reward."""
-        return self.mean(self.outputs(fit.parameters, jnp.asarray(features, jnp.float32)))
+        return self.mean(self.outputs(fit.parameters, jnp.asarray(features, float)))
 
     def update(self, fit: Fit, features: Array, action: Array, reward: Array) -> Fit:
         """The state after one step down the loss of the played arm."""
 
         def output(parameters: Any) -> Array:
-            outputs = self.outputs(parameters, jnp.asarray(features, jnp.float32))
-            return jnp.where(jnp.arange(len(outputs)) == action, outputs, 0).sum()
+            outputs = self.outputs(parameters, jnp.asarray(features, float))
+            return jnp.where(is_arm(action, len(outputs)), outputs, 0).sum()
 
         return self._step(fit, output, reward)
 
@@ -87,13 +89,13 @@ class Regressor(Component, abc.ABC):
         import optax
 
         def loss(parameters: Any) -> Array:
-            return self.loss(output(parameters), jnp.asarray(reward, jnp.float32))
+            return self.loss(output(parameters), jnp.asarray(reward, float))
 
         value, gradient = jax.value_and_grad(loss)(fit.parameters)
         steps, memory = optax.with_extra_args_support(self._optimizer()).update(
             gradient, fit.optimizer, fit.parameters, value=value, grad=gradient, value_fn=loss
         )
-        return Fit(optax.apply_updates(fit.parameters, steps), memory)
+        return Fit(_moved(fit.parameters, steps), memory)
 
     def _optimizer(self) -> Any:
         if hasattr(self.optimizer, "update"):
@@ -101,33 +103,65 @@ class Regressor(Component, abc.ABC):
         return (self.optimizer or _cut_adagrad)(0.3 if self.learning_rate is None else self.learning_rate)
 
 
+@jitted
+def _half_square(output: Array, reward: Array) -> Array:
+    return (output - reward) ** 2 / 2
+
+
+@jitted
+def _moved(parameters: Any, steps: Any) -> Any:
+    import optax
+
+    return optax.apply_updates(parameters, steps)
+
+
 def _cut_adagrad(rate: float) -> Any:
     import optax
 
-    def cut(steps: Any, state: Any, params: Any = None, *, value: Array, grad: Any, **unused: Any) -> tuple[Any, Any]:
-        drop = -sum((step * slope).sum() for step, slope in zip(*map(jax.tree.leaves, (steps, grad)), strict=True))
-        share = jnp.where(drop > value, value / drop, 1)
-        return jax.tree.map(lambda step: share * step, steps), state
+    def update(gradient: Any, state: Any, params: Any = None, *, value: Array, **unused: Any) -> tuple[Any, Any]:
+        return _cut_step(rate, gradient, state, value)
 
-    return optax.chain(optax.adagrad(rate), optax.GradientTransformationExtraArgs(optax.identity().init, cut))
+    return optax.GradientTransformationExtraArgs(_cut_start, update)
 
 
-class Layer(NamedTuple):
-    """An affine map, with `weights` of shape (outputs, inputs)."""
+@jitted
+def _cut_start(parameters: Any) -> Any:
+    import optax
 
-    weights: Array
-    bias: Array
+    return optax.adagrad(1.0).init(parameters), optax.EmptyState()
+
+
+@jitted
+def _cut_step(rate: float, gradient: Any, state: Any, loss: Array) -> tuple[Any, Any]:
+    import optax
+
+    steps, memory = optax.adagrad(rate).update(gradient, state[0])
+    drop = -sum((step * slope).sum() for step, slope in zip(*map(jax.tree.leaves, (steps, gradient)), strict=True))
+    share = jnp.where(drop > loss, loss / jnp.where(drop > loss, drop, 1), 1)
+    return jax.tree.map(lambda step: share * step, steps), (memory, state[1])
 
 
 def _heads(spec: Spec, inputs: int) -> Layer:
     """A last layer of zeros, so that all arms start tied."""
     heads = 1 if spec.per_arm else spec.arms
-    return Layer(jnp.zeros((heads, inputs), jnp.float32), jnp.zeros(heads, jnp.float32))
+    return Layer(jnp.zeros((heads, inputs), float), jnp.zeros(heads, float))
 
 
+@jitted
 def _read_out(heads: Layer, inputs: Array) -> Array:
     """Many heads on one row of inputs, or one head on many rows."""
-    return (heads.weights * inputs).sum(-1) + heads.bias
+    weights, inputs = jnp.broadcast_arrays(heads.weights, inputs)
+    return (weights * inputs).sum(-1) + heads.bias
+
+
+@jitted
+def _head(fit: Fit, head: Array) -> Fit:
+    return jax.tree.map(lambda heads: heads[head], fit)
+
+
+@jitted
+def _with_head(fit: Fit, head: Array, own: Fit) -> Fit:
+    return jax.tree.map(lambda heads, new: heads.at[head].set(new), fit, own)
 
 
 class Linear(Regressor):
@@ -145,10 +179,10 @@ class Linear(Regressor):
         return Fit(heads, jax.vmap(self._optimizer().init)(heads))
 
     def update(self, fit: Fit, features: Array, action: Array, reward: Array) -> Fit:
-        features = jnp.asarray(features, jnp.float32)
+        features = jnp.asarray(features, float)
         head, x = (0, features[action]) if features.ndim == 2 else (action, features)
-        own = self._step(jax.tree.map(lambda heads: heads[head], fit), lambda own: _read_out(own, x), reward)
-        return jax.tree.map(lambda heads, new: heads.at[head].set(new), fit, own)
+        own = self._step(_head(fit, head), lambda own: _read_out(own, x), reward)
+        return _with_head(fit, head, own)
 
 
 class Logistic(Linear):
@@ -175,18 +209,17 @@ class Network(Regressor):
     def __post_init__(self) -> None:
         super().__post_init__()
         widths = self.hidden if isinstance(self.hidden, list | tuple) else [self.hidden]
-        self.set_fields(hidden=tuple(checks.integer("a width in hidden", width) for width in widths))
+        self.set_fields(hidden=networks.checked_widths(widths))
 
     def parameters(self, spec: Spec, key: Array) -> list[Layer]:
         assert spec.features is not None
-        widths, layers = (spec.features, *self.hidden), []
-        for depth, (inputs, outputs) in enumerate(itertools.pairwise(widths)):
-            draws = jax.random.normal(jax.random.fold_in(key, depth), (outputs, inputs), jnp.float32)
-            layers.append(Layer(draws * math.sqrt(2 / inputs), jnp.zeros(outputs, jnp.float32)))
-        return [*layers, _heads(spec, widths[-1])]
+
+        def weights(depth: int, inputs: int, outputs: int) -> Array:
+            return jax.random.normal(jax.random.fold_in(key, depth), (outputs, inputs), float) * math.sqrt(2 / inputs)
+
+        widths = (spec.features, *self.hidden)
+        return [*networks.new_layers(widths, weights), _heads(spec, widths[-1])]
 
     def outputs(self, parameters: list[Layer], features: Array) -> Array:
         *hidden, heads = parameters
-        for layer in hidden:
-            features = jax.nn.relu(features @ layer.weights.T + layer.bias)
-        return _read_out(heads, features)
+        return _read_out(heads, networks.activations(hidden, features))

@@ -34,6 +34,7 @@ _ARGUMENTS = {
     "RewardRows": {"x": _RANDOM.normal(size=(60, 2)), "rewards": _RANDOM.normal(size=(60, 3))},
     "Sleeping": {"env": _COINS},
     "Tabular": {"means": [[0.2, 0.5, 0.8], [0.9, 0.5, 0.1]], "weights": [1, 3]},
+    "Wrapper": {"env": _COINS},
 }
 
 

@@ -1,23 +1,44 @@
-"""Argument checks. Each returns the value in canonical form, or raises naming the argument and what is allowed."""
+"""Argument checks. Each returns the value in canonical form, or raises naming the argument and what is allowed.
+
+A traced value has no number to check yet, so only its shape is checked.
+"""
 
 import difflib
 import math
 import numbers
 import reprlib
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+
+__all__ = ["array", "choice", "flag", "instance", "integer", "number", "positive", "probability"]
 
 INT32_MAX = 2**31 - 1
 FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 
-def is_traced(value: Any) -> bool:
-    """Inside `jit` or `vmap` a number has no value to check yet. Looked up so as not to import JAX."""
-    jax = sys.modules.get("jax")
-    return jax is not None and isinstance(value, jax.core.Tracer)
+def is_traced(*values: Any) -> bool:
+    """Whether any of `values` is being traced by `jit`, `vmap` or `grad`, or is a list or tuple that holds one."""
+    jax = sys.modules.get("jax")  # looked up, so as not to import it
+    if jax is None:
+        return False
+    leaves = (leaf for x in values for leaf in (jax.tree.leaves(x) if isinstance(x, list | tuple) else [x]))
+    return any(issubclass(kind, jax.core.Tracer) for kind in set(map(type, leaves)))
+
+
+def ndim(value: Any) -> int:
+    """The number of axes of an array or of nested lists, which may be ragged or hold traced values."""
+    if isinstance(value, list | tuple):
+        return 1 + (ndim(value[0]) if value else 0)
+    return np.ndim(value)
+
+
+def _traced_scalar(name: str, value: Any, wanted: str) -> Any:
+    if ndim(value):
+        raise TypeError(f"{name} must be {wanted}, got {reprlib.repr(value)}")
+    return value
 
 
 def _plain(value: Any) -> Any:
@@ -44,7 +65,7 @@ def number(
 ) -> float:
     """A finite real between `low` and `high`."""
     if is_traced(value):
-        return value
+        return _traced_scalar(name, value, "a number")
     value = _plain(value)
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise TypeError(f"{name} must be a number, got {reprlib.repr(value)}")
@@ -70,7 +91,7 @@ def probability(name: str, value: Any) -> float:
 def integer(name: str, value: Any, low: int = 1, high: int = INT32_MAX) -> int:
     """A whole number from `low` to `high`. A whole float, such as `1e6`, is taken."""
     if is_traced(value):
-        return value
+        return _traced_scalar(name, value, "a whole number")
     value = _plain(value)
     wanted = f"{name} must be a whole number from {low} to {high:,}"
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
@@ -84,22 +105,35 @@ def integer(name: str, value: Any, low: int = 1, high: int = INT32_MAX) -> int:
 def flag(name: str, value: Any) -> bool:
     """True or False."""
     if is_traced(value):
-        return value
+        return _traced_scalar(name, value, "True or False")
     value = _plain(value)
     if not isinstance(value, bool):
         raise TypeError(f"{name} must be True or False, got {reprlib.repr(value)}")
     return value
 
 
+def shape(name: str, found: tuple[int, ...], axes: Sequence[tuple[str, int | None]]) -> None:
+    """Refuse a shape unless it has the named `axes`, each of the given length or, for None, of any length above 0."""
+    fits = len(found) == len(axes) and all(n in (None, size) for (_, n), size in zip(axes, found, strict=True))
+    if not fits or 0 in found:
+        wanted = ", ".join(axis if size is None else f"{axis}={size}" for axis, size in axes)
+        empty = " with no empty axis" if 0 in found else ""
+        raise ValueError(f"{name} must have shape ({wanted}){empty}, got shape {found}")
+
+
 def array(name: str, value: Any, axes: tuple[str, ...], low: float = -math.inf, high: float = math.inf) -> np.ndarray:
-    """A read-only float64 copy with the named, non-empty `axes` and finite entries between `low` and `high`."""
-    shape = f"({', '.join(axes)})"
+    """A read-only float64 copy with the named, non-empty `axes` and finite entries between `low` and `high`.
+
+    If `value` is traced, or is a list that holds traced values, the result is a traced array of floats.
+    """
+    traced = is_traced(value)
     try:
-        values = np.array(value, dtype=np.float64)
+        values = sys.modules["jax"].numpy.asarray(value, float) if traced else np.array(value, dtype=np.float64)
     except (TypeError, ValueError):
-        raise TypeError(f"{name} must be numbers of shape {shape}, got {reprlib.repr(value)}") from None
-    if values.ndim != len(axes) or values.size == 0:
-        raise ValueError(f"{name} must have shape {shape} with no empty axis, got shape {values.shape}")
+        raise TypeError(f"{name} must be numbers of shape ({', '.join(axes)}), got {reprlib.repr(value)}") from None
+    shape(name, values.shape, [(axis, None) for axis in axes])
+    if traced:
+        return values
     bad = ~((values >= max(low, -FLOAT32_MAX)) & (values <= min(high, FLOAT32_MAX)))
     if bad.any():
         where = np.argwhere(bad)[0]

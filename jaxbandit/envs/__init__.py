@@ -6,9 +6,9 @@ from jaxbandit.envs.bernoulli import Bernoulli, Tabular
 from jaxbandit.envs.changing import Drifting, Piecewise
 from jaxbandit.envs.gaussian import Gaussian
 from jaxbandit.envs.linear import Linear, Logistic
-from jaxbandit.envs.priors import Normal, Uniform
+from jaxbandit.envs.priors import Normal, Prior, Uniform
 from jaxbandit.envs.rows import Classification, RewardRows
-from jaxbandit.envs.wrappers import Batched, Delayed, Sleeping
+from jaxbandit.envs.wrappers import Batched, Delayed, Sleeping, Wrapper
 
 __all__ = [
     "Adversarial",
@@ -23,8 +23,10 @@ __all__ = [
     "Logistic",
     "Normal",
     "Piecewise",
+    "Prior",
     "RewardRows",
     "Sleeping",
     "Tabular",
     "Uniform",
+    "Wrapper",
 ]

@@ -7,8 +7,9 @@ from jax import Array
 
 from jaxbandit.core import checks
 from jaxbandit.core.protocols import Environment
-from jaxbandit.core.records import Round, Spec
+from jaxbandit.core.records import UNKNOWN_RANGE, Round, Spec
 from jaxbandit.core.summation import Sum
+from jaxbandit.envs import rounding
 
 
 class Adversarial(Environment):
@@ -22,9 +23,12 @@ class Adversarial(Environment):
 
     def __post_init__(self) -> None:
         self.set_fields(rewards=checks.array("rewards", self.rewards, ("rounds", "arms")))
+        rounding.check_gaps("rewards", self.rewards)
 
     @property
     def spec(self) -> Spec:
+        if checks.is_traced(self.rewards):
+            return Spec(self.rewards.shape[1], rewards=UNKNOWN_RANGE)
         low, high = float(self.rewards.min()), float(self.rewards.max())
         # Tables within [0, 1] share a spec, and so a compilation.
         return Spec(self.rewards.shape[1], rewards=(0.0, 1.0) if low >= 0 and high <= 1 else (low, high))
@@ -38,7 +42,7 @@ class Adversarial(Environment):
         return Sum.zeros(self.rewards.shape[1])
 
     def draw(self, t: Array, key: Array) -> Array:
-        return jnp.asarray(self.rewards, jnp.float32)[t - 1]
+        return jnp.asarray(self.rewards, float)[t - 1]
 
     def round(self, state: Sum, t: Array, noise: Array) -> Round:
         return Round(noise, noise)

@@ -9,10 +9,13 @@ from jax import Array
 
 from jaxbandit import sampling
 from jaxbandit.core import checks
-from jaxbandit.core.component import derived, static
+from jaxbandit.core.component import Component, derived, static
 from jaxbandit.core.protocols import Environment
 from jaxbandit.core.records import Round, Spec
-from jaxbandit.hypotheses import expressions
+from jaxbandit.engine import keys
+from jaxbandit.envs import rounding
+from jaxbandit.hypotheses import HypothesisClass, answers, expressions
+from jaxbandit.hypotheses.base import MAX_MEMBERS, check_listable
 from jaxbandit.sampling.bits import edges_of, weighted_index_from_bits
 
 MAX_LISTED_BITS = 16
@@ -20,26 +23,36 @@ MAX_LISTED_BITS = 16
 
 def _packed(x: Array) -> Array:
     bits = jnp.pad(x.astype(jnp.uint32), (0, -len(x) % 32)).reshape(-1, 32)
-    return (bits << np.arange(32, dtype=np.uint32)).sum(axis=1, dtype=jnp.uint32)
+    return (bits << np.arange(32, dtype=np.uint32)[None]).sum(axis=1, dtype=jnp.uint32)
 
 
-def _as_shares(answers: Any, inputs: int, arms: int) -> np.ndarray:
+def _as_shares(choices: Any, inputs: int, arms: int) -> np.ndarray:
     """A policy's arms or probabilities, as a probability for each input and arm."""
-    if np.shape(answers) == (inputs,):
-        chosen = checks.array("policy", answers, ("inputs",), 0, arms - 1)
+    if np.shape(choices) == (inputs,):
+        chosen = checks.array("policy", choices, ("inputs",), 0, arms - 1)
         if (chosen % 1).any():
             raise ValueError(f"policy must name arms by whole numbers, got {chosen[chosen % 1 > 0][0]}")
         return np.eye(arms)[chosen.astype(int)]
-    if np.shape(answers) != (inputs, arms):
+    if np.shape(choices) != (inputs, arms):
         raise ValueError(
             f"policy must give an arm or {arms} probabilities for each of {inputs:,} inputs, "
-            f"got shape {np.shape(answers)}"
+            f"got shape {np.shape(choices)}"
         )
-    shares = checks.array("policy", answers, ("inputs", "arms"), 0, 1)
+    shares = checks.array("policy", choices, ("inputs", "arms"), 0, 1)
     totals = shares.sum(axis=1)
     if (off := np.abs(totals - 1) > 1e-4).any():
         raise ValueError(f"policy's probabilities must sum to 1, got {totals[off][0]:g} on input {off.argmax()}")
     return shares
+
+
+class _Member(Component):
+    """One member of a class, as a target. It prints as its rule."""
+
+    hypotheses: HypothesisClass
+    member: Any
+
+    def __repr__(self) -> str:
+        return repr(self.hypotheses.rule(self.member))
 
 
 class Associative(Environment):
@@ -51,7 +64,9 @@ class Associative(Environment):
     Attributes:
         bits: The length of x.
         targets: A hidden hypothesis for each arm, or one for all. Each is text such as
-            `"x1 AND NOT (x2 OR xn)"`, or a JAX function of x.
+            `"x1 AND NOT (x2 OR xn)"`, a JAX function of the Booleans x such as `lambda x: x[0] & ~x[1]`, or a
+            hypothesis class, from which each seed draws a member. A function that gives a Boolean on numbers,
+            such as `lambda x: x[0] + x[1] == 1`, receives 0s and 1s.
         payoffs: For each arm, the chance of paying where its target is false and where it is true.
         ones: For independent bits, the chance of a 1: one number, or one for each bit.
         inputs: For any other distribution, the rows that x is drawn from, or a JAX function from a key to
@@ -74,23 +89,46 @@ class Associative(Environment):
         )
         if self.payoffs.shape[1] != 2:
             raise ValueError(f"payoffs must have shape (arms, 2), got shape {self.payoffs.shape}")
-        if len(self._rules()) != len(self.payoffs):
+        rounding.check_gaps("payoffs", self.payoffs.T)
+        for target in self._targets:
+            self._check_target(target)
+        if isinstance(self.targets, list | tuple) and len(self.targets) != len(self.payoffs):
             raise ValueError(f"targets must be one rule, or {len(self.payoffs)} to match payoffs, got {self.targets}")
         self.set_fields(ones=self._checked_ones(), inputs=self._checked_inputs(), edges=None)
         if self.weights is not None:
             self.set_fields(weights=self._checked_weights())
             self.set_fields(edges=edges_of(self.weights))
 
-    def _rules(self) -> list[Any]:
-        targets = self.targets if isinstance(self.targets, list | tuple) else [self.targets] * len(self.payoffs)
-        return [expressions.as_function("targets", target, self.bits) for target in targets]
+    @property
+    def _targets(self) -> tuple[Any, ...]:
+        """A target for each arm, or one for all."""
+        return tuple(self.targets) if isinstance(self.targets, list | tuple) else (self.targets,)
+
+    @property
+    def _is_random(self) -> bool:
+        return any(isinstance(target, HypothesisClass) for target in self._targets)
+
+    def _check_target(self, target: Any) -> None:
+        if isinstance(target, type) and issubclass(target, HypothesisClass):
+            checks.instance("targets", target, HypothesisClass, "hypotheses.Conjunctions(2)")
+        if isinstance(target, HypothesisClass):
+            if (size := target.size(self.bits)) > MAX_MEMBERS:
+                raise ValueError(
+                    f"targets can be drawn from at most {MAX_MEMBERS:,} members, but {target} has {size:,} "
+                    f"on {self.bits} bits"
+                )
+            check_listable(target, self.bits)
+            with jax.ensure_compile_time_eval():
+                target._try_holds(answers.trial_inputs(self.spec))
+        elif not isinstance(target, _Member):
+            expressions.as_function("targets", target, self.bits)
 
     def _checked_ones(self) -> Any:
         if self.ones is None:
             return None
         if self.inputs is not None or self.weights is not None:
             raise ValueError("ones describes independent bits, so it cannot be given with inputs or weights")
-        if not np.ndim(self.ones):
+        if not checks.ndim(self.ones):
             return checks.probability("ones", self.ones)
         if len(self.ones) != self.bits:
             raise ValueError(f"ones must be one number, or one for each of the {self.bits} bits, got {len(self.ones)}")
@@ -105,17 +143,18 @@ class Associative(Environment):
             rows = checks.array("inputs", self.inputs, ("rows", "bits"), 0, 1)
             if rows.shape[1] != self.bits:
                 raise ValueError(f"inputs must have a column for each of the {self.bits} bits, got shape {rows.shape}")
-            if (rows % 1).any():
+            if not checks.is_traced(rows) and (rows % 1).any():
                 raise ValueError(f"inputs must hold only 0 and 1, got {rows[rows % 1 > 0][0]}")
             return rows
         return self.inputs
 
     def _checked_weights(self) -> np.ndarray:
         weights, rows = checks.array("weights", self.weights, ("inputs",), 0), len(self._rows())
-        if len(weights) != rows or not weights.any():
+        total = None if checks.is_traced(weights) else weights.sum()
+        if len(weights) != rows or total == 0:
             raise ValueError(
                 f"weights must have an entry for each of the {rows:,} inputs and a positive sum, "
-                f"got {len(weights):,} with sum {weights.sum():g}"
+                f"got {len(weights):,}{'' if total is None else f' with sum {total:g}'}"
             )
         return weights
 
@@ -136,12 +175,60 @@ class Associative(Environment):
         contexts = 2**self.bits if self.bits <= MAX_LISTED_BITS else None
         return Spec(len(self.payoffs), contexts, self.bits, boolean=True, rewards=(0.0, 1.0))
 
-    def _holds(self, x: Array) -> Array:
-        return jnp.stack([rule(x) for rule in self._rules()])
+    def init(self, key: Array) -> Any:
+        if not self._is_random:
+            return ()
+
+        def member(position: int, target: Any) -> Any:
+            if not isinstance(target, HypothesisClass):
+                return None
+            index = jax.random.randint(jax.random.fold_in(key, position), (), 0, target.size(self.bits), jnp.int32)
+            return jax.tree.map(lambda leaf: jnp.asarray(leaf)[index], target.members(self.bits))
+
+        return tuple(member(position, target) for position, target in enumerate(self._targets))
+
+    def for_seed(self, seed: int) -> "Associative":
+        """This environment with the targets that `seed` draws. On that seed, the two play the same rounds.
+
+        >>> from jaxbandit.hypotheses import Conjunctions
+        >>> round(Associative(targets=Conjunctions(2)).for_seed(0).expected_return(), 6)
+        0.825
+        """
+        seed = checks.integer("seed", seed, 0, 2**32 - 1)
+        if not self._is_random:
+            return self
+        with jax.ensure_compile_time_eval():
+            members = self.init(keys.round_key(np.uint32(seed), keys.ENVIRONMENT, 0))
+        targets = self._fixed(jax.tree.map(np.asarray, members))
+        return self.replace(targets=targets if isinstance(self.targets, list | tuple) else targets[0])
+
+    def _fixed(self, members: tuple[Any, ...]) -> tuple[Any, ...]:
+        """The targets, with the `members` that `init` drew in place of the classes."""
+        return tuple(
+            _Member(target, member) if isinstance(target, HypothesisClass) else target
+            for target, member in zip(self._targets, members, strict=True)
+        )
+
+    def _holds(self, x: Array, targets: tuple[Any, ...] | None = None) -> Array:
+        """Each arm's answer on `x`, in the form that `answers.ask` gives."""
+
+        def answer(target: Any) -> Array:
+            if isinstance(target, HypothesisClass):
+                raise ValueError(f"each seed draws its own target from {target}; call for_seed(seed) first")
+            if isinstance(target, _Member):
+                return answers.ask(target.hypotheses, target.member, jnp.asarray(x, float))
+            return expressions.on_bits("targets", target, self.bits)(x)
+
+        found = [answer(target) for target in targets or self._targets]
+        kind = bool if all(one.dtype == bool for one in found) else float
+        return jnp.broadcast_to(jnp.stack([one.astype(kind) for one in found]), (len(self.payoffs),))
+
+    def _means(self, holds: Array) -> Array:
+        return answers.guarded(holds, jnp.where(holds.astype(bool), self.payoffs[:, 1], self.payoffs[:, 0]))
 
     def means(self, x: Array) -> Array:
         """Each arm's chance of paying on input `x`."""
-        return jnp.where(self._holds(x), self.payoffs[:, 1], self.payoffs[:, 0])
+        return self._means(self._holds(x))
 
     def distribution(self) -> tuple[np.ndarray, np.ndarray]:
         """Every input as a row, in the order of `inputs` or else of the contexts, and the chance of each."""
@@ -161,24 +248,27 @@ class Associative(Environment):
         (0.825, 0.725)
         """
         rows, chances = self.distribution()
-        x = jnp.asarray(rows, jnp.float32)
-        means = np.where(jax.vmap(self._holds)(x), self.payoffs[:, 1], self.payoffs[:, 0])
+        x = jnp.asarray(rows, float)
+        holds = np.asarray(jax.vmap(self._holds)(x))
+        if np.isnan(holds).any():
+            self._holds(x[np.isnan(holds).any(axis=1).argmax()])  # raises, now that the answer has a value
+        means = np.where(holds, self.payoffs[:, 1], self.payoffs[:, 0])
         if policy is None:
             return float(chances @ means.max(axis=1))
-        answers = jax.vmap(lambda row: jnp.asarray(policy(row)))(x) if callable(policy) else policy
-        return float(chances @ (_as_shares(answers, *means.shape) * means).sum(axis=1))
+        choices = jax.vmap(lambda row: jnp.asarray(policy(row)))(x) if callable(policy) else policy
+        return float(chances @ (_as_shares(choices, *means.shape) * means).sum(axis=1))
 
     def draw(self, t: Array, key: Array) -> tuple[Array, Array]:
         if self.ones is None and self.inputs is None and self.weights is None:
             words = jax.random.bits(key, (1 + -(-self.bits // 32),), jnp.uint32)
             return words[1:], sampling.uniform_from_bits(words[0])
         input_key, reward_key = jax.random.split(key)
-        return self._draw_words(input_key), jax.random.uniform(reward_key, dtype=jnp.float32)
+        return self._draw_words(input_key), jax.random.uniform(reward_key, dtype=float)
 
     def _draw_words(self, key: Array) -> Array:
         """An input of a distribution other than fair bits, packed 32 bits to a word."""
         if self.ones is not None:
-            return _packed(jax.random.uniform(key, (self.bits,), jnp.float32) < self.ones)
+            return _packed(jax.random.uniform(key, (self.bits,), float) < self.ones)
         if callable(self.inputs):
             return _packed(jnp.asarray(self.inputs(key)))
         word = jax.random.bits(key, (), jnp.uint32)
@@ -190,8 +280,8 @@ class Associative(Environment):
 
     def round(self, state: Any, t: Array, noise: tuple[Array, Array]) -> Round:
         words, u = noise
-        x = ((words[:, None] >> np.arange(32, dtype=np.uint32)[: self.bits]) & 1).reshape(-1)[: self.bits]
-        features = x.astype(jnp.float32)
+        x = ((words[:, None] >> np.arange(32, dtype=np.uint32)[None, : self.bits]) & 1).reshape(-1)[: self.bits]
+        features = x.astype(float)
         context = words[0] % 2**self.bits if self.bits <= MAX_LISTED_BITS else None
-        means = self.means(features)
+        means = self._means(self._holds(features, self._fixed(state))) if self._is_random else self.means(features)
         return Round(means, u < means, context, features)

@@ -22,6 +22,7 @@ class Bernoulli(Environment):
 
     def __post_init__(self) -> None:
         self.set_fields(means=priors.checked("means", self.means, ("arms",), 0, 1))
+        priors.check_gaps("means", self.means)
 
     @property
     def spec(self) -> Spec:
@@ -52,12 +53,14 @@ class Tabular(Environment):
 
     def __post_init__(self) -> None:
         self.set_fields(means=priors.checked("means", self.means, ("contexts", "arms"), 0, 1), edges=None)
+        priors.check_gaps("means", self.means)
         if self.weights is not None:
             weights = checks.array("weights", self.weights, ("contexts",), 0)
-            if len(weights) != self.means.shape[0] or not weights.any():
+            total = None if checks.is_traced(weights) else weights.sum()
+            if len(weights) != self.means.shape[0] or total == 0:
                 raise ValueError(
                     f"weights must be {self.means.shape[0]} numbers, one a context and not all 0, "
-                    f"got {len(weights)} that sum to {weights.sum():g}"
+                    f"got {len(weights)}{'' if total is None else f' that sum to {total:g}'}"
                 )
             self.set_fields(weights=weights, edges=edges_of(weights))
 

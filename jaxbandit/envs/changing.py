@@ -12,7 +12,7 @@ from jax import Array
 from jaxbandit.core import checks
 from jaxbandit.core.protocols import Environment
 from jaxbandit.core.records import Round, Spec
-from jaxbandit.envs import priors
+from jaxbandit.envs import priors, rounding
 
 
 class _Changing(Environment):
@@ -25,6 +25,9 @@ class _Changing(Environment):
             self.set_fields(std=checks.number("std", std, 0))
         name = "means" if std is not None else "with std=None rewards are 0 or 1, so means"
         self.set_fields(means=priors.checked(name, self.means, axes, *_range(std)))
+        priors.check_gaps("means", self.means)
+        if std is not None:
+            rounding.check_spread("std", std, priors.level(self.means))
 
 
 def _range(std: float | None) -> tuple[float, float]:
@@ -32,7 +35,7 @@ def _range(std: float | None) -> tuple[float, float]:
 
 
 def _noise(std: float | None, key: Array) -> Array:
-    return (jax.random.uniform if std is None else jax.random.normal)(key, dtype=jnp.float32)
+    return (jax.random.uniform if std is None else jax.random.normal)(key, dtype=float)
 
 
 def _round(means: Array, std: float | None, noise: Array) -> Round:
@@ -53,11 +56,15 @@ class Piecewise(_Changing):
 
     def __post_init__(self) -> None:
         self._check(("phases", "arms"), self.std)
-        changes = np.array([checks.integer("each of changes", t) for t in np.ravel(self.changes)], np.int32)
-        if len(changes) != self.means.shape[0] - 1 or (np.diff(changes) <= 0).any():
+        traced = checks.is_traced(self.changes)
+        if traced:
+            changes = jnp.ravel(jnp.asarray(self.changes, jnp.int32))
+        else:
+            changes = np.array([checks.integer("each of changes", t) for t in np.ravel(self.changes)], np.int32)
+        if len(changes) != self.means.shape[0] - 1 or (not traced and (np.diff(changes) <= 0).any()):
             raise ValueError(
                 f"changes must be {self.means.shape[0] - 1} increasing round(s), one fewer than the phases of means, "
-                f"got {reprlib.repr(changes.tolist())}"
+                f"got {len(changes) if traced else reprlib.repr(changes.tolist())}"
             )
         self.set_fields(changes=changes)
 
@@ -92,6 +99,7 @@ class Drifting(_Changing):
     def __post_init__(self) -> None:
         self._check(("arms",), self.std)
         checks.number("drift", self.drift, 0)
+        rounding.check_spread("drift", self.drift, priors.level(self.means))
 
     @property
     def spec(self) -> Spec:
@@ -102,7 +110,7 @@ class Drifting(_Changing):
 
     def draw(self, t: Array, key: Array) -> tuple[Array, Array]:
         steps, luck = jax.random.split(key)
-        return jax.random.normal(steps, self.means.shape, jnp.float32), _noise(self.std, luck)
+        return jax.random.normal(steps, self.means.shape, float), _noise(self.std, luck)
 
     def round(self, state: Array, t: Array, noise: tuple[Array, Array]) -> Round:
         return _round(state, self.std, noise[1])

@@ -3,14 +3,13 @@
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from jaxbandit.core import checks
 from jaxbandit.core.protocols import Environment
 from jaxbandit.core.records import Round, Spec
-from jaxbandit.envs import priors
+from jaxbandit.envs import priors, rounding
 
 
 class Gaussian(Environment):
@@ -21,10 +20,13 @@ class Gaussian(Environment):
 
     def __post_init__(self) -> None:
         means = priors.checked("means", self.means, ("arms",))
-        std = checks.array("std", self.std, ("arms",), 0) if np.ndim(self.std) else checks.number("std", self.std, 0)
+        per_arm = checks.ndim(self.std) > 0
+        std = checks.array("std", self.std, ("arms",), 0) if per_arm else checks.number("std", self.std, 0)
         if np.shape(std) not in ((), means.shape):
             raise ValueError(f"std must be one number, or {means.shape[0]} to match means, got {np.size(std)}")
         self.set_fields(means=means, std=std)
+        priors.check_gaps("means", means)
+        rounding.check_spread("std", std, priors.level(means))
 
     @property
     def spec(self) -> Spec:
@@ -34,7 +36,7 @@ class Gaussian(Environment):
         return priors.drawn(self.means, key)
 
     def draw(self, t: Array, key: Array) -> Array:
-        return jax.random.normal(key, dtype=jnp.float32)
+        return jax.random.normal(key, dtype=float)
 
     def round(self, state: Any, t: Array, noise: Array) -> Round:
         means = priors.current(self.means, state)

@@ -6,6 +6,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.scipy.special import ndtr
 
@@ -13,7 +14,7 @@ from jaxbandit.core import checks
 from jaxbandit.core.component import static
 from jaxbandit.core.protocols import Environment
 from jaxbandit.core.records import Round, Spec
-from jaxbandit.envs import priors
+from jaxbandit.envs import priors, rounding
 
 
 class _Features(Environment):
@@ -31,6 +32,8 @@ class _Features(Environment):
             self.set_fields(weights=priors.checked("weights", self.weights, axes))
             if self.weights.shape != self._shape:
                 raise ValueError(f"weights must have shape {self._shape}, got shape {self.weights.shape}")
+            if not self.per_arm and not isinstance(self.weights, priors.Prior):
+                rounding.check_gaps("weights", self.weights.T)
 
     @property
     def _shape(self) -> tuple[int, ...]:
@@ -41,11 +44,11 @@ class _Features(Environment):
 
     def draw(self, t: Array, key: Array) -> tuple[Array, Array]:
         shape = (self.arms, self.features) if self.per_arm else (self.features,)
-        normals = jax.random.normal(key, (math.prod(shape) + 1,), jnp.float32)
+        normals = jax.random.normal(key, (math.prod(shape) + 1,), float)
         return normals[1:].reshape(shape) / math.sqrt(self.features), normals[0]
 
     def _products(self, state: Any, x: Array) -> Array:
-        return (priors.current(self.weights, state) * x).sum(axis=-1)
+        return (jnp.atleast_2d(priors.current(self.weights, state)) * jnp.atleast_2d(x)).sum(axis=-1)
 
 
 class Linear(_Features):
@@ -61,6 +64,9 @@ class Linear(_Features):
     def __post_init__(self) -> None:
         super().__post_init__()
         checks.number("noise", self.noise, 0)
+        if self.weights is not None and not checks.is_traced(self.weights):
+            usual_mean = np.sqrt(np.mean(np.square(priors.level(self.weights))))
+            rounding.check_spread("noise", self.noise, usual_mean)
 
     @property
     def spec(self) -> Spec:

@@ -13,11 +13,13 @@ from jaxbandit import sampling
 from jaxbandit.core import checks
 from jaxbandit.core.component import static
 from jaxbandit.core.protocols import Environment
-from jaxbandit.core.records import Round, Spec
+from jaxbandit.core.records import UNKNOWN_RANGE, Round, Spec
+from jaxbandit.envs import rounding
+from jaxbandit.sampling.arms import is_arm
 
 
 class Deck(NamedTuple):
-    """A Fisher-Yates shuffle, taken one step a round: the `order` so far, and the next `row`."""
+    """A Fisher-Yates shuffle, taken one step per round: the `order` so far, and the next `row`."""
 
     order: Array
     row: Array
@@ -30,24 +32,38 @@ class Deck(NamedTuple):
         return Deck(self.order.at[jnp.stack([here, there])].set(pair), pair[0])
 
 
+def _stored(table: Any) -> Any:
+    """A checked table in JAX's float type, so that a run needs no copy of it."""
+    if not checks.is_traced(table):
+        table = table.astype(jnp.result_type(float), copy=False)
+        table.setflags(write=False)
+    return table
+
+
+def _is_boolean(x: Any) -> bool:
+    return bool(((x == 0) | (x == 1)).all())
+
+
 class _Rows(Environment):
     x: Any
     replace_rows: bool = static(default=False, kw_only=True)
     names: Any = static(default=None, kw_only=True)
 
+    _boolean = False  # what `x` was when it last had values, for a spec read while it is traced
+
     def _check(self, name: str, rows: int, arms: int) -> None:
-        x = checks.array("x", self.x, ("rows", "features")).astype(np.float32)
-        x.setflags(write=False)
+        x = _stored(checks.array("x", self.x, ("rows", "features")))
+        boolean = jnp.asarray(self.x).dtype == bool if checks.is_traced(x) else _is_boolean(x)
         checks.flag("replace_rows", self.replace_rows)
         names = tuple(range(arms) if self.names is None else np.array(self.names, object).tolist())
         if rows != len(x):
             raise ValueError(f"{name} must have a row for each of x's {len(x)}, got {rows}")
         if len(names) != arms:
             raise ValueError(f"names must name all {arms} arms, got {len(names)} names")
-        self.set_fields(x=x, names=names)
+        self.set_fields(x=x, names=names, _boolean=boolean)
 
     def _spec(self, low: float, high: float) -> Spec:
-        boolean = bool(((self.x == 0) | (self.x == 1)).all())
+        boolean = self._boolean if checks.is_traced(self.x) else _is_boolean(self.x)
         return Spec(len(self.names), features=self.x.shape[1], boolean=boolean, rewards=(low, high))
 
     @abc.abstractmethod
@@ -93,25 +109,34 @@ class Classification(_Rows):
     y: Any
 
     def __post_init__(self) -> None:
-        y = np.asarray(self.y)
+        traced = checks.is_traced(self.y)
+        y = jnp.asarray(self.y) if traced else np.asarray(self.y)
         if y.ndim != 1 or not y.size:
             raise ValueError(f"y must have shape (rows) and not be empty, got shape {y.shape}")
-        for row in np.flatnonzero(pd.isna(y))[:1]:
-            raise ValueError(f"y[{row}] must be a label, got {y[row]}")
+        if traced and self.names is None:
+            raise ValueError("y is traced, so its labels cannot be counted; give names, with y as positions in it")
+        self.set_fields(y=(y if traced else self._positions(y)).astype(np.int32))
+        self._check("y", len(y), len(self.names))
+
+    def _positions(self, y: np.ndarray) -> np.ndarray:
+        """Each label's position in `names`, which are filled in if none were given."""
+        if (missing := pd.isna(y)).any():
+            raise ValueError(f"y[{missing.argmax()}] must be a label, got {y[missing][0]}")
         if self.names is None:
             labels, y = np.unique(y, return_inverse=True)
             self.set_fields(names=labels)
-        for row in np.flatnonzero(~np.isin(y, np.arange(len(self.names))))[:1]:
-            raise ValueError(f"with names, y[{row}] must be a position from 0 to {len(self.names) - 1}, got {y[row]}")
-        self.set_fields(y=y.astype(np.int32))
-        self._check("y", len(y), len(self.names))
+        if (bad := ~np.isin(y, np.arange(len(self.names)))).any():
+            raise ValueError(
+                f"with names, y[{bad.argmax()}] must be a position from 0 to {len(self.names) - 1}, got {y[bad][0]}"
+            )
+        return y
 
     @property
     def spec(self) -> Spec:
         return self._spec(0.0, 1.0)
 
     def _rewards(self, row: Array) -> Array:
-        return jnp.arange(len(self.names)) == jnp.asarray(self.y)[row]
+        return is_arm(jnp.asarray(self.y)[row], len(self.names))
 
 
 class RewardRows(_Rows):
@@ -123,11 +148,15 @@ class RewardRows(_Rows):
     rewards: Any
 
     def __post_init__(self) -> None:
-        self.set_fields(rewards=checks.array("rewards", self.rewards, ("rows", "arms")).astype(np.float32))
+        rewards = checks.array("rewards", self.rewards, ("rows", "arms"))
+        rounding.check_gaps("rewards", rewards)
+        self.set_fields(rewards=_stored(rewards))
         self._check("rewards", *self.rewards.shape)
 
     @property
     def spec(self) -> Spec:
+        if checks.is_traced(self.rewards):
+            return self._spec(*UNKNOWN_RANGE)
         return self._spec(float(self.rewards.min()), float(self.rewards.max()))
 
     def _rewards(self, row: Array) -> Array:

@@ -1,6 +1,7 @@
 """Wrappers that fit any environment and each other. None changes the contexts or rewards that a seed draws."""
 
 import dataclasses
+from collections.abc import Iterator
 from typing import Any
 
 import jax
@@ -15,13 +16,30 @@ from jaxbandit.core.protocols import Environment
 from jaxbandit.core.records import Round, Spec
 
 
-class _Wrapper(Environment):
-    """Passes every call on to `env`."""
+class Wrapper(Environment):
+    """Passes every call on to `env`. To write a wrapper, override the methods that it changes.
+
+    For noise of its own, return a pair from `draw`: the noise of `env`, and numbers drawn from `own_key(key)`.
+    `round` and `update` must then hand `env` the first of the pair.
+    """
 
     env: Environment
 
     def __post_init__(self) -> None:
         checks.instance("env", self.env, Environment, "envs.Bernoulli([0.1, 0.9])")
+
+    @property
+    def spec(self) -> Spec:
+        return self.env.spec
+
+    def own_key(self, key: Array) -> Array:
+        """A key for this wrapper alone, from that of `init` or `draw`. Pass `key` itself on to `env`.
+
+        It is independent of the keys of `env` and of the other wrappers, however they are nested.
+        """
+        # The built-in wrappers are not counted, so that adding one leaves these draws as they were.
+        depth = sum(type(env) not in (Delayed, Batched, Sleeping) for env in _nested(self.env))
+        return jax.random.fold_in(key, np.uint32(2**31 + depth))
 
     def _later(self, rounds: int) -> Spec:
         spec = self.env.spec
@@ -49,7 +67,7 @@ class _Wrapper(Environment):
         return self.env.diagnostics(state, t)
 
 
-class Delayed(_Wrapper):
+class Delayed(Wrapper):
     """Feedback comes `rounds` rounds late: that of round t is first used in round t + `rounds` + 1."""
 
     rounds: int = static()
@@ -70,7 +88,7 @@ class Delayed(_Wrapper):
         return self.env.revealed(jnp.maximum(t - self.rounds, 0))
 
 
-class Batched(_Wrapper):
+class Batched(Wrapper):
     """Feedback comes all at once after every `size` rounds. The rounds of a last, short batch count like any others."""
 
     size: int = static()
@@ -91,7 +109,7 @@ class Batched(_Wrapper):
         return self.env.revealed(t - t % self.size)
 
 
-class Sleeping(_Wrapper):
+class Sleeping(Wrapper):
     """Arms that come and go. Only an awake arm can be played, and regret is against the best of them.
 
     Each arm is awake independently with its probability, conditioned on at least one being awake, as if an
@@ -107,15 +125,15 @@ class Sleeping(_Wrapper):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        arms, ndim = self.env.spec.arms, np.array(self.awake, object).ndim
+        arms, ndim = self.env.spec.arms, checks.ndim(self.awake)
         if ndim == 0:
             self.set_fields(arms=arms, awake=checks.number("awake", self.awake, 0, 1, open_low=True))
             return
         awake = checks.array("awake", self.awake, ("rounds", "arms")[-ndim:], 0, 1)
         if awake.shape[-1] != arms:
             raise ValueError(f"awake must have an entry for each of the {arms} arms, got shape {awake.shape}")
-        for row in np.flatnonzero(~awake.any(axis=-1))[:1]:
-            raise ValueError(f"awake leaves no available arm in round {row + 1}; every round needs one")
+        if not checks.is_traced(awake) and (empty := ~awake.any(axis=-1)).any():
+            raise ValueError(f"awake leaves no available arm in round {empty.argmax() + 1}; every round needs one")
         self.set_fields(arms=arms, awake=awake)
 
     @property
@@ -130,24 +148,28 @@ class Sleeping(_Wrapper):
     def draw(self, t: Array, key: Array) -> tuple[Any, Array]:
         # The inner environment keeps the key. Folding in a number that no `split` reaches, and that differs
         # between nested wrappers, gives each a stream of its own.
-        own = jax.random.fold_in(key, np.uint32(2**32 - 1 - _sleepers(self.env)))
-        return self.env.draw(t, key), jax.random.uniform(own, (self.arms + 1,), jnp.float32)
+        depth = sum(isinstance(env, Sleeping) for env in _nested(self.env))
+        own = jax.random.fold_in(key, np.uint32(2**32 - 1 - depth))
+        return self.env.draw(t, key), jax.random.uniform(own, (self.arms + 1,), float)
 
     def round(self, state: Any, t: Array, noise: tuple[Any, Array]) -> Round:
         inner, u = noise
         world = self.env.round(state, t, inner)
-        awake = jnp.asarray(self.awake, jnp.float32)
+        awake = jnp.asarray(self.awake, float)
         chance = jnp.broadcast_to(awake[t - 1] if awake.ndim == 2 else awake, (self.arms,))
         if world.available is not None:
             chance = jnp.where(world.available, chance, 0)
         # Draw which arm is the first awake, given that one is. The later arms are then independent.
-        is_first = chance * jnp.cumprod(jnp.append(1.0, 1 - chance[:-1]))
-        first, arm = sampling.categorical(is_first / is_first.sum(), u[0]), jnp.arange(self.arms)
+        is_first = chance * jnp.cumprod(jnp.append(jnp.ones(1, float), 1 - chance[:-1]))
+        first, arm = sampling.categorical(is_first / is_first.sum(), u[0]), jnp.arange(self.arms, dtype=jnp.int32)
         return world._replace(available=(arm == first) | ((arm > first) & (u[1:] < chance)))
 
     def update(self, state: Any, t: Array, action: Array, noise: tuple[Any, Array]) -> Any:
         return self.env.update(state, t, action, noise[0])
 
 
-def _sleepers(env: Environment) -> int:
-    return isinstance(env, Sleeping) + _sleepers(env.env) if isinstance(env, _Wrapper) else 0
+def _nested(env: Any) -> Iterator[Environment]:
+    """`env` and every environment inside it."""
+    while isinstance(env, Environment):
+        yield env
+        env = getattr(env, "env", None)

@@ -1,7 +1,7 @@
 """What a finite class of hypotheses must do, and its closure under complement."""
 
 import abc
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import jax
@@ -12,8 +12,11 @@ from jax import Array
 from jaxbandit.core import checks
 from jaxbandit.core.component import Component
 from jaxbandit.core.records import Spec
+from jaxbandit.hypotheses import answers
 
 MAX_MEMBERS = 100_000
+MAX_NUMBERS = 2**28  # in the table of all members: 1 GiB in float32
+_TRIAL_MEMBERS = 256
 
 Names = Sequence[str] | None
 
@@ -36,11 +39,25 @@ class HypothesisClass(Component, abc.ABC):
 
     @abc.abstractmethod
     def holds(self, member: Any, x: Array) -> Array:
-        """Whether one member is true of one input."""
+        """Whether one member is true of one input: a Boolean, or 0 or 1."""
 
     def rule(self, member: Any, names: Names = None) -> str:
         """One member as text, with the features' `names` in place of x1, x2, ..."""
         return f"{type(self).__name__} member {jax.tree.map(lambda leaf: np.asarray(leaf).tolist(), member)}"
+
+    def _member_size(self, features: int) -> int:
+        """How many numbers a member has, where that is known without listing them."""
+        return 1
+
+    def _try_holds(self, tables: Iterable[Any]) -> None:
+        """Refuse a `holds` that answers neither yes nor no on each of `tables` of inputs."""
+
+        def some_members(x: Array) -> Any:
+            members = self.members(x.shape[1])
+            return jax.tree.map(lambda leaf: leaf[:: -(-len(leaf) // _TRIAL_MEMBERS)], members)
+
+        if not answers.is_built_in(self):
+            answers.try_holds(self, some_members, tables)
 
 
 def check_listable(hypotheses: HypothesisClass, features: int) -> None:
@@ -52,6 +69,11 @@ def check_listable(hypotheses: HypothesisClass, features: int) -> None:
         raise ValueError(
             f"{hypotheses} has {size:,} members on {features} features, but at most {MAX_MEMBERS:,} can be listed. "
             "Use a smaller class, or prediction.CostSensitive(prediction.Network()), which lists none."
+        )
+    if (numbers := size * hypotheses._member_size(features)) > MAX_NUMBERS:
+        raise ValueError(
+            f"listing the {size:,} members of {hypotheses} on {features:,} features takes {numbers:,} numbers, but "
+            f"at most {MAX_NUMBERS:,} are allowed. Use fewer features or a smaller class."
         )
 
 
@@ -96,7 +118,17 @@ class WithComplements(HypothesisClass):
         return twice, np.repeat([False, True], self.hypotheses.size(features))
 
     def holds(self, member: tuple[Any, Array], x: Array) -> Array:
-        return jnp.logical_xor(self.hypotheses.holds(member[0], x), member[1])
+        answer = answers.ask(self.hypotheses, member[0], x)
+        return jnp.logical_xor(answer, member[1]) if answer.dtype == bool else jnp.where(member[1], 1 - answer, answer)
+
+    def _member_size(self, features: int) -> int:
+        return self.hypotheses._member_size(features)
+
+    def _try_holds(self, tables: Iterable[Any]) -> None:
+        if answers.is_built_in(self):
+            self.hypotheses._try_holds(tables)
+        else:
+            super()._try_holds(tables)
 
     def rule(self, member: tuple[Any, Array], names: Names = None) -> str:
         text = self.hypotheses.rule(member[0], names)

@@ -15,6 +15,11 @@ from jaxbandit.hypotheses import expressions
 from jaxbandit.hypotheses.base import HypothesisClass, Names, check_listable, feature_names
 
 
+def _agreement(signs: Array, x: Array) -> Array:
+    """How many of a conjunction's literals are true of x, less how many are false."""
+    return jnp.dot(jnp.asarray(signs, float), 2 * jnp.asarray(x, float) - 1)
+
+
 class Conjunctions(HypothesisClass):
     """ANDs of exactly `literals` distinct variables, each plain or negated.
 
@@ -36,7 +41,7 @@ class Conjunctions(HypothesisClass):
 
     def members(self, features: int) -> np.ndarray:
         check_listable(self, features)
-        members = np.zeros((self.size(features), features), np.float32)
+        members = np.zeros((self.size(features), features), jnp.result_type(float))
         variables = itertools.combinations(range(features), self.literals)
         signs = itertools.product((1, -1), repeat=self.literals)
         for member, (chosen, sign) in zip(members, itertools.product(variables, signs), strict=True):
@@ -44,7 +49,10 @@ class Conjunctions(HypothesisClass):
         return members
 
     def holds(self, member: Array, x: Array) -> Array:
-        return jnp.dot(member, 2 * x - 1) == self.literals
+        return _agreement(member, x) == self.literals
+
+    def _member_size(self, features: int) -> int:
+        return features
 
     def rule(self, member: Any, names: Names = None) -> str:
         signs = np.asarray(member)
@@ -87,7 +95,11 @@ class DNF(HypothesisClass):
         return choices[np.array(formulas)]
 
     def holds(self, member: Array, x: Array) -> Array:
-        return jnp.any(jnp.dot(member, 2 * x - 1) == jnp.abs(member).sum(axis=1))
+        return jnp.any(_agreement(member, x) == jnp.abs(member).sum(axis=1, dtype=float))
+
+    def _member_size(self, features: int) -> int:
+        choices = sum(kind.size(features) for kind in self._term_classes(features))
+        return min(self.terms, choices) * features
 
     def rule(self, member: Any, names: Names = None) -> str:
         terms = np.array(list(dict.fromkeys(map(tuple, np.asarray(member)))))
@@ -113,7 +125,7 @@ class Stumps(HypothesisClass):
     boolean = False
 
     def __post_init__(self) -> None:
-        axes = ("features", "cuts") if np.array(self.thresholds, object).ndim > 1 else ("cuts",)
+        axes = ("features", "cuts") if checks.ndim(self.thresholds) > 1 else ("cuts",)
         self.set_fields(thresholds=checks.array("thresholds", self.thresholds, axes))
 
     @classmethod
@@ -130,7 +142,7 @@ class Stumps(HypothesisClass):
     def members(self, features: int) -> tuple[np.ndarray, Array]:
         check_listable(self, features)
         cuts = self.thresholds.shape[-1]
-        thresholds = jnp.broadcast_to(jnp.asarray(self.thresholds, jnp.float32), (features, cuts))
+        thresholds = jnp.broadcast_to(jnp.asarray(self.thresholds, float), (features, cuts))
         return np.eye(features, dtype=bool).repeat(cuts, axis=0), thresholds.ravel()
 
     def holds(self, member: tuple[Array, Array], x: Array) -> Array:
@@ -138,9 +150,12 @@ class Stumps(HypothesisClass):
             raise ValueError(f"x must have the {len(member[0])} features that this stump was made for, got {len(x)}")
         return x[jnp.argmax(member[0])] > member[1]
 
+    def _member_size(self, features: int) -> int:
+        return features // 4 + 1  # its mask takes a byte per feature
+
     def rule(self, member: Any, names: Names = None) -> str:
         name = feature_names(names, len(member[0]))[np.argmax(member[0])]
-        return f"{name} > {np.float32(member[1])!s}"
+        return f"{name} > {jnp.result_type(float).type(member[1])!s}"
 
 
 class Rules(HypothesisClass):

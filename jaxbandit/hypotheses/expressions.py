@@ -1,6 +1,7 @@
 """Boolean expressions written as text, such as `x1 AND NOT (x2 OR xn)`."""
 
 import ast
+import contextlib
 import functools
 import operator
 import re
@@ -36,7 +37,7 @@ def parse(text: str, bits: int) -> Callable[[Any], Any]:
             case ast.Name(id=name) if re.fullmatch(r"x(n|[1-9]\d*)", name):
                 position = bits if name == "xn" else int(name[1:])
                 if position <= bits:
-                    return lambda x: x[..., position - 1] != 0
+                    return lambda x: x[..., position - 1].astype(bool)
         raise ValueError(f"the expression {text!r} may use {allowed}, but has {ast.unparse(node)!r}")
 
     try:
@@ -60,6 +61,21 @@ def as_function(name: str, rule: Any, bits: int) -> Callable[[Any], Any]:
         return answer
 
     return checked
+
+
+def on_bits(name: str, rule: Any, bits: int) -> Callable[[Any], Any]:
+    """`as_function` for an x of 0s and 1s, which a function receives as Booleans.
+
+    One that gives a Boolean on numbers receives numbers, as `x[0] + x[1] == 1` means something else on Booleans.
+    """
+    function = as_function(name, rule, bits)
+
+    def answer(x: Any) -> Any:
+        with contextlib.suppress(Exception):  # a mistake that is not about the type comes up again below
+            return function(jnp.asarray(x, float))
+        return function(jnp.asarray(x, bool))
+
+    return answer
 
 
 def renamed(text: str, names: Sequence[str]) -> str:

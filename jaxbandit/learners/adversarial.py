@@ -9,10 +9,15 @@ from jax import Array, lax
 
 from jaxbandit import sampling
 from jaxbandit.core import checks
+from jaxbandit.core.arithmetic import nan_unless
+from jaxbandit.core.fusion import jitted
 from jaxbandit.core.protocols import Learner
 from jaxbandit.core.records import Feedback, Observation, Spec
 from jaxbandit.core.summation import Sum
 from jaxbandit.learners.bases import DistributionLearner
+from jaxbandit.sampling.arms import is_arm
+
+_MOST_NEWTON_STEPS = 64  # a million arms take about ten
 
 
 class _ImportanceWeighted(DistributionLearner):
@@ -32,13 +37,17 @@ class _ImportanceWeighted(DistributionLearner):
         gain = self._gain(feedback.reward, probability)
         # An absent arm gains what the learner did. With 0, arms would be ranked by how often they are there.
         others = 0 if available is None else jnp.where(available, 0, probability * gain)
-        return state.add(jnp.where(jnp.arange(len(state.value)) == feedback.action, gain, others))
+        return state.add(jnp.where(is_arm(feedback.action, len(state.value)), gain, others))
 
 
+def _masked(values: Array, available: Array | None, fill: float = 0) -> Array:
+    return values if available is None else jnp.where(available, values, fill)
+
+
+@jitted
 def _lags(gains: Sum, available: Array | None) -> Array:
-    """How far each arm is behind the best available one, accurate however large the sums; infinite if masked."""
-    values = gains.value if available is None else jnp.where(available, gains.value, -jnp.inf)
-    return (values.max() - values) + gains.error
+    """How far each arm is behind the best available one, accurate however large the sums; 0 if masked."""
+    return _masked((_masked(gains.value, available, -jnp.inf).max() - gains.value) + gains.error, available)
 
 
 def _log_arms(spec: Spec) -> float:
@@ -69,7 +78,7 @@ class EXP3(_ImportanceWeighted):
     def probabilities(self, state: Sum, obs: Observation) -> Array:
         assert self.gamma is not None
         arms = len(state.value)
-        weights = jnp.exp(-self.gamma / arms * _lags(state, obs.available))
+        weights = _masked(jnp.exp(-self.gamma / arms * _lags(state, obs.available)), obs.available)
         return weights * ((1 - self.gamma) / weights.sum()) + self.gamma * sampling.uniform_over(arms, obs.available)
 
     def _gain(self, reward: Array, probability: Array) -> Array:
@@ -101,10 +110,37 @@ class EXP3IX(_ImportanceWeighted):
 
     def probabilities(self, state: Sum, obs: Observation) -> Array:
         assert self.eta is not None
-        return jax.nn.softmax(-self.eta * _lags(state, obs.available))
+        return jax.nn.softmax(-self.eta * _lags(state, obs.available), where=obs.available)
 
     def _gain(self, reward: Array, probability: Array) -> Array:
         return (reward - 1) / (probability + self.gamma)
+
+
+@jitted
+def _tsallis(lags: Array, rate: Array, available: Array | None) -> Array:
+    """p = 1 / (rate lags + z)^2, for the z that makes p sum to 1.
+
+    Newton's method on sum(p)^(-1/2), which is concave and nearly linear in z, climbs from z = 1 to the
+    answer in a few steps and never passes it.
+    """
+    lags = _masked((lags - _masked(lags, available, jnp.inf).min()) * rate, available)
+    fixed = lax.stop_gradient(lags)
+    tolerance = math.sqrt(jnp.finfo(lags.dtype).eps)  # a step squares the error
+
+    def newton(lags: Array, z: Array) -> tuple[Array, Array]:
+        roots = _masked(1 / (lags + z), available)
+        total = (roots**2).sum()
+        return z + total * (jnp.sqrt(total) - 1) / (roots**3).sum(), total > 1 + tolerance
+
+    def step(loop: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        return *newton(fixed, loop[0]), loop[2] + 1
+
+    # The test reads a stored flag. A batched loop evaluates it twice, and floats could round two ways.
+    start = jnp.ones((), lags.dtype), jnp.array(True), jnp.int32(0)
+    z, unfinished, _ = lax.while_loop(lambda loop: loop[1] & (loop[2] < _MOST_NEWTON_STEPS), step, start)
+    z = nan_unless(~unfinished, newton(lags, z)[0])  # at the answer, one more step has the answer's gradient
+    weights = _masked(1 / (lags + z), available) ** 2
+    return weights / weights.sum()
 
 
 class TsallisINF(_ImportanceWeighted):
@@ -123,17 +159,8 @@ class TsallisINF(_ImportanceWeighted):
         checks.positive("scale", self.scale)
 
     def probabilities(self, state: Sum, obs: Observation) -> Array:
-        lags = _lags(state, obs.available)
-        lags = (lags - lags.min()) * (self.scale / 2 / jnp.sqrt(jnp.asarray(obs.t, jnp.float32)))
-
-        # The state is sqrt(p) = 1 / (lags + z). Newton's method on sum(p)^(-1/2), which is concave and
-        # nearly linear in z, climbs from z = 1 to the answer in a few steps and never passes it.
-        def step(roots: Array) -> Array:
-            total = (roots**2).sum()
-            return 1 / (lags + 1 / roots.max() + total * (jnp.sqrt(total) - 1) / (roots**3).sum())
-
-        roots = lax.while_loop(lambda roots: (roots**2).sum() > 1 + 2e-6, step, 1 / (lags + 1))
-        return roots**2 / (roots**2).sum()
+        half_eta = self.scale / 2 / jnp.sqrt(jnp.asarray(obs.t, float))
+        return _tsallis(_lags(state, obs.available), half_eta, obs.available)
 
     def _gain(self, reward: Array, probability: Array) -> Array:
         return (reward - 1) / probability

@@ -14,12 +14,12 @@ from jaxbandit.core import checks
 from jaxbandit.core.component import Room, derived
 from jaxbandit.core.protocols import Learner
 from jaxbandit.core.records import Feedback, Observation, Spec
-from jaxbandit.hypotheses import Conjunctions, HypothesisClass
+from jaxbandit.hypotheses import Conjunctions, HypothesisClass, answers
 from jaxbandit.hypotheses.base import Names
 from jaxbandit.learners.bases import ScoreLearner
 from jaxbandit.learners.greedy import ExploreThenCommit
 from jaxbandit.prediction import MaxDiversity, Solver
-from jaxbandit.prediction.solver import MAX_EXAMPLES
+from jaxbandit.prediction.solver import MAX_EXAMPLES, SplitSolver
 from jaxbandit.prediction.tally import pick
 
 
@@ -59,7 +59,10 @@ class _Reduction(ScoreLearner):
     def prepare(self, spec: Spec, horizon: int) -> Learner:
         if spec.per_arm:
             raise ValueError(f"{type(self).__name__} needs one feature vector a round; this environment has one an arm")
-        self._settings()[0].check(spec)
+        solver = self._settings()[0]
+        solver.check(spec)
+        if isinstance(solver, SplitSolver):
+            solver._family._try_holds(answers.trial_inputs(spec))
         return self
 
     def _fit(self, examples: Array, key: Array) -> Any:
@@ -67,7 +70,7 @@ class _Reduction(ScoreLearner):
         return solver.fit(examples[:, :-1], examples[:, -1], key, pulls)
 
     def init(self, spec: Spec, key: Array) -> ReductionState:
-        examples = jnp.zeros((spec.arms, self.room.size, (spec.features or 0) + 1), jnp.float32)
+        examples = jnp.zeros((spec.arms, self.room.size, (spec.features or 0) + 1), float)
         model = jax.eval_shape(self._fit, examples[0], key)
         models = jax.tree.map(lambda leaf: jnp.zeros((spec.arms, *leaf.shape), leaf.dtype), model)
         return ReductionState(examples, jnp.zeros(spec.arms, jnp.int32), models, key, spec)
@@ -78,7 +81,9 @@ class _Reduction(ScoreLearner):
     def scores(self, state: ReductionState, obs: Observation) -> Array:
         predictions = self._predict(state, obs.features)
         owed = self._settings()[1] - state.pulls
-        return jnp.where(owed > 0, 1.0 + owed, predictions)  # the least pulled arm first, above any prediction
+        return jnp.where(
+            owed > 0, 1 + owed.astype(float), predictions
+        )  # the least pulled arm first, above any prediction
 
     def update(self, state: ReductionState, feedback: Feedback) -> ReductionState:
         arm, pulls = feedback.action, self._settings()[1]
@@ -96,7 +101,7 @@ class _Reduction(ScoreLearner):
     def _check_trained(self, state: ReductionState) -> None:
         checks.instance("state", state, ReductionState, "agent.state")
         pulls = self._settings()[1]
-        if not isinstance(state.pulls, jax.core.Tracer) and np.min(state.pulls) < pulls:
+        if not checks.is_traced(state.pulls, pulls) and np.min(state.pulls) < pulls:
             raise ValueError(
                 f"every arm needs {pulls} pulls before it has a model, but they have {state.pulls.tolist()}; "
                 f"run for at least {pulls * len(state.pulls)} rounds"

@@ -9,9 +9,16 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxbandit import sampling
+from jaxbandit.core.fusion import jitted
 from jaxbandit.core.protocols import Learner
 from jaxbandit.core.records import Decision, Feedback, Observation, Spec
 from jaxbandit.core.summation import Sum
+from jaxbandit.sampling.arms import is_arm
+
+
+@jitted
+def _per_pull(total: Array, pulls: Array) -> Array:
+    return total / jnp.maximum(pulls, 1).astype(total.dtype)
 
 
 class ArmStats(NamedTuple):
@@ -28,12 +35,13 @@ class ArmStats(NamedTuple):
     @property
     def mean(self) -> Array:
         """Each arm's mean reward; 0 before its first pull."""
-        return self.total.value / jnp.maximum(self.pulls, 1)
+        return _per_pull(self.total.value, self.pulls)
 
+    @jitted
     def add(self, action: Array, reward: Array) -> "ArmStats":
         """The statistics after one more pull."""
-        played = jnp.arange(len(self.pulls)) == action
-        return ArmStats(self.pulls + played, self.total.add(jnp.where(played, reward, 0)))
+        played = is_arm(action, len(self.pulls))
+        return ArmStats(self.pulls + played.astype(self.pulls.dtype), self.total.add(jnp.where(played, reward, 0)))
 
 
 class ArmMoments(NamedTuple):
@@ -56,12 +64,14 @@ class ArmMoments(NamedTuple):
     @property
     def variance(self) -> Array:
         """The mean squared deviation of each arm's rewards, dividing by `pulls`; 0 before its second pull."""
-        return self.squares.value / jnp.maximum(self.pulls, 1)
+        return _per_pull(self.squares.value, self.pulls)
 
+    @jitted
     def add(self, action: Array, reward: Array) -> "ArmMoments":
         """The statistics after one more pull."""
-        pulls, total = ArmStats(self.pulls, self.total).add(action, reward)
-        square = (reward - self.mean) ** 2 * (self.pulls / jnp.maximum(pulls, 1))
+        before = ArmStats(self.pulls, self.total)
+        pulls, total = before.add(action, reward)
+        square = (reward - before.mean) ** 2 * _per_pull(self.pulls.astype(float), pulls)
         return ArmMoments(pulls, total, self.squares.add(jnp.where(pulls > self.pulls, square, 0)))
 
 
@@ -76,17 +86,17 @@ def _for_each_arm(learner: Learner, method: str, values: Any, state: Any, obs: O
         raise TypeError(f"{wanted}, got {reprlib.repr(values)}") from None
     if values.ndim != 1 or (like is not None and values.shape != shape):
         raise ValueError(f"{wanted}, got {f'shape {values.shape}' if values.ndim else 'a single number'}")
-    return values.astype(jnp.float32)
+    return values.astype(float)
 
 
 class _OneUniform(Learner):
-    """Needs one uniform number a round, and keeps `ArmStats` unless `init` and `update` are replaced."""
+    """Needs one uniform number per round, and keeps `ArmStats` unless `init` and `update` are replaced."""
 
     def init(self, spec: Spec, key: Array) -> Any:
         return ArmStats.empty(spec.arms)
 
     def draw(self, spec: Spec, t: Array, key: Array) -> Any:
-        return jax.random.uniform(key, dtype=jnp.float32)
+        return jax.random.uniform(key, dtype=float)
 
     def update(self, state: Any, feedback: Feedback) -> Any:
         return state.add(feedback.action, feedback.reward)
@@ -115,7 +125,7 @@ class IndexLearner(ScoreLearner):
         """
 
     def scores(self, state: Any, obs: Observation) -> Array:
-        index = self.index(state, jnp.asarray(obs.t, jnp.float32))
+        index = self.index(state, jnp.asarray(obs.t, float))
         return jnp.where(state.pulls > 0, _for_each_arm(self, "index", index, state, obs), jnp.inf)
 
 

@@ -40,13 +40,14 @@ class BetaThompson(Learner):
 
     def draw(self, spec: Spec, t: Array, key: Array) -> Any:
         betas, uniforms = jax.random.split(key)
-        return sampling.beta_noise(betas, spec.arms), jax.random.uniform(uniforms, (2,), jnp.float32)
+        return sampling.beta_noise(betas, spec.arms), jax.random.uniform(uniforms, (2,), float)
 
     def act(self, state: Tallies, obs: Observation, noise: Any) -> Decision:
         betas, (tie, coin) = noise
-        draws = sampling.beta_logit(self.alpha + state.wins, self.beta + state.losses, betas)
+        wins, losses = state.wins.astype(float), state.losses.astype(float)
+        draws = sampling.beta_logit(self.alpha + wins, self.beta + losses, betas)
         return Decision(sampling.argmax(draws, tie, obs.available), memo=coin)
 
     def update(self, state: Tallies, feedback: Feedback) -> Tallies:
-        won = feedback.memo < feedback.reward
-        return Tallies(state.wins.at[feedback.action].add(won), state.losses.at[feedback.action].add(~won))
+        arm, won = feedback.action, jnp.asarray(feedback.memo < feedback.reward, jnp.int32)
+        return Tallies(state.wins.at[arm].add(won), state.losses.at[arm].add(1 - won))

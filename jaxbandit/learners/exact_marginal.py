@@ -7,7 +7,7 @@ from jaxbandit.learners.pacbayes import PACBayes, PACBayesState
 
 
 class ExactPACBayes(PACBayes):
-    """`PACBayes` whose prior is the exact marginal of its policy: one Blahut-Arimoto step a round, at O(N K).
+    """`PACBayes` whose prior is the exact marginal of its policy: one Blahut-Arimoto step per round, at O(N K).
 
         prior(a) <- (1 - K epsilon_t) mean_s q(a | s) + epsilon_t
 
@@ -18,6 +18,6 @@ class ExactPACBayes(PACBayes):
     def update(self, state: PACBayesState, feedback: Feedback) -> PACBayesState:
         state = super().update(state, feedback)._replace(prior=state.prior)
         t, arms = feedback.obs.t, len(state.prior)
-        epsilon = jnp.asarray(self.epsilon(jnp.asarray(t, jnp.float32), arms), jnp.float32)
+        epsilon = self._epsilon(t, arms)
         marginal = (1 - arms * epsilon) * self.policy(state, t).mean(axis=0) + epsilon
         return state._replace(prior=jnp.where(self.shared, marginal, state.prior))

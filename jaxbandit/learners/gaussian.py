@@ -6,6 +6,7 @@ from jax import Array
 
 from jaxbandit import sampling
 from jaxbandit.core import checks
+from jaxbandit.core.arithmetic import divisor
 from jaxbandit.core.protocols import Learner
 from jaxbandit.core.records import Decision, Feedback, Observation, Spec
 from jaxbandit.learners.bases import ArmStats
@@ -37,7 +38,7 @@ class GaussianThompson(Learner):
             self.set_fields(prior_std=checks.positive("prior_std", self.prior_std))
 
     def prepare(self, spec: Spec, horizon: int) -> Learner:
-        if self.prior_std is None and self.prior_mean != 0:
+        if self.prior_std is None and not checks.is_traced(self.prior_mean) and self.prior_mean != 0:
             raise ValueError(f"prior_mean={self.prior_mean:g} has no effect under a flat prior; give prior_std too")
         return self
 
@@ -46,13 +47,14 @@ class GaussianThompson(Learner):
 
     def draw(self, spec: Spec, t: Array, key: Array) -> tuple[Array, Array]:
         posterior, tie = jax.random.split(key)
-        return jax.random.normal(posterior, (spec.arms,), jnp.float32), jax.random.uniform(tie, dtype=jnp.float32)
+        return jax.random.normal(posterior, (spec.arms,), float), jax.random.uniform(tie, dtype=float)
 
     def act(self, state: ArmStats, obs: Observation, noise: tuple[Array, Array]) -> Decision:
         normal, u = noise
         prior_pulls = 0.0 if self.prior_std is None else (self.std / self.prior_std) ** 2
-        n = state.pulls + prior_pulls
-        draws = (state.total.value + prior_pulls * self.prior_mean) / n + self.std * normal / jnp.sqrt(n)
+        n = state.pulls.astype(float) + prior_pulls
+        mean = (state.total.value + prior_pulls * self.prior_mean) / divisor(n)
+        draws = mean + self.std * normal / jnp.sqrt(divisor(n))
         return Decision(sampling.argmax(jnp.where(n > 0, draws, jnp.inf), u, obs.available))
 
     def update(self, state: ArmStats, feedback: Feedback) -> ArmStats:

@@ -7,10 +7,12 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxbandit.core import checks
+from jaxbandit.core.arithmetic import divisor
 from jaxbandit.core.optimizers import checked_rate
 from jaxbandit.core.records import Feedback, Observation, Spec
 from jaxbandit.core.summation import Sum
 from jaxbandit.learners.bases import DistributionLearner
+from jaxbandit.sampling.arms import is_arm
 
 
 class GradientState(NamedTuple):
@@ -61,8 +63,9 @@ class GradientBandit(DistributionLearner):
         import optax
 
         reward, p, now = feedback.reward, feedback.probabilities, state.preferences.value
-        advantage = reward - self.baseline * jnp.where(state.count > 0, state.total.value / state.count, reward)
-        played = jnp.arange(len(p)) == feedback.action
+        baseline = jnp.where(state.count > 0, state.total.value / divisor(state.count), reward)
+        advantage = reward - jnp.where(self.baseline, baseline, 0)
+        played = is_arm(feedback.action, len(p))
         rest = jnp.where(played, 0, p).sum()  # 1 - p[action], which would cancel as p[action] nears 1
         gradient = advantage * jnp.where(played, -rest, p)
 

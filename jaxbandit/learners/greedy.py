@@ -7,6 +7,7 @@ from jax import Array
 
 from jaxbandit import sampling
 from jaxbandit.core import checks
+from jaxbandit.core.arithmetic import nan_unless
 from jaxbandit.core.protocols import Learner
 from jaxbandit.core.records import Feedback, Observation, Spec
 from jaxbandit.learners.bases import ArmStats, DistributionLearner, ScoreLearner
@@ -30,19 +31,21 @@ class EpsilonGreedy(DistributionLearner):
 
     def prepare(self, spec: Spec, horizon: int) -> Learner:
         if callable(schedule := self.epsilon) and type(schedule) is not InverseTime:
-            t = np.geomspace(1, horizon, 256).round().astype(np.float32)
-            values = np.asarray(jax.vmap(lambda t: schedule(t, spec.arms))(t))
-            if values.shape != t.shape:
-                raise ValueError(f"epsilon must give one number a round, got shape {values.shape[1:]}")
-            for i in np.flatnonzero(~((values >= 0) & (values <= 1)))[:1]:
-                raise ValueError(f"epsilon must lie in [0, 1], got {values[i]:g} at t={t[i]:.0f}")
+            t = np.geomspace(1, horizon, 256).round()
+            values = jax.vmap(lambda t: schedule(t, spec.arms))(jnp.asarray(t, float))
+            if np.shape(values) != t.shape:
+                raise ValueError(f"epsilon must give one number a round, got shape {np.shape(values)[1:]}")
+            if not checks.is_traced(values):
+                values = np.asarray(values)
+                if (bad := ~((values >= 0) & (values <= 1))).any():
+                    raise ValueError(f"epsilon must lie in [0, 1], got {values[bad][0]:g} at t={t[bad][0]:.0f}")
         return self
 
     def probabilities(self, state: ArmStats, obs: Observation) -> Array:
         arms, epsilon = len(state.pulls), self.epsilon
         if callable(epsilon):
-            value = epsilon(jnp.asarray(obs.t, jnp.float32), arms)
-            epsilon = jnp.where((value >= 0) & (value <= 1), value, jnp.nan)  # `prepare` tries only some rounds
+            value = epsilon(jnp.asarray(obs.t, float), arms)
+            epsilon = nan_unless((value >= 0) & (value <= 1), value)  # `prepare` tries only some rounds
         explore = sampling.uniform_over(arms, obs.available)
         return epsilon * explore + (1 - epsilon) * sampling.greedy(state.mean, obs.available)
 

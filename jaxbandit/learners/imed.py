@@ -2,8 +2,8 @@
 
 import jax.numpy as jnp
 from jax import Array
-from jax.scipy.special import xlog1py
 
+from jaxbandit.core.arithmetic import divisor, xlog1py
 from jaxbandit.core.records import Observation
 from jaxbandit.learners.bases import ArmStats, ScoreLearner
 
@@ -21,6 +21,6 @@ class IMED(ScoreLearner):
         mean = jnp.minimum(state.mean, 1)  # a compensated total can round past the number of pulls
         best = mean.max(where=obs.available, initial=0)
         # In terms of the gap, as the usual form's rounding error would be multiplied by millions of pulls.
-        gap = best - mean
-        divergence = jnp.where(gap > 0, xlog1py(1 - mean, gap / (1 - best)) - xlog1py(mean, gap / mean), 0)
-        return jnp.where(state.pulls > 0, -(state.pulls * divergence + jnp.log(state.pulls)), jnp.inf)
+        gap, pulls = jnp.maximum(best - mean, 0), divisor(state.pulls)
+        divergence = xlog1py(1 - mean, gap / jnp.where(gap > 0, 1 - best, 1)) - xlog1py(mean, gap / divisor(mean))
+        return jnp.where(state.pulls > 0, -(pulls * divergence + jnp.log(pulls)), jnp.inf)

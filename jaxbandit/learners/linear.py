@@ -4,18 +4,35 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from jaxbandit import sampling
 from jaxbandit.core import checks
+from jaxbandit.core.fusion import jitted
 from jaxbandit.core.protocols import Learner
 from jaxbandit.core.records import Decision, Feedback, Observation, Spec
 from jaxbandit.core.summation import Sum
 from jaxbandit.learners.bases import DistributionLearner, ScoreLearner
+from jaxbandit.sampling.arms import is_arm
+
+_SMALL_STEP = 2.0**-12  # of x' A^-1 x: above it, a step moves the root by a thousand times its rounding
+
+
+def _last_place(x: Array) -> Array:
+    """The distance from each |x| to the next float, read from the exponent's bits."""
+    kind = jnp.finfo(x.dtype)
+    bits = lax.bitcast_convert_type(x, f"int{kind.bits}") & ((2**kind.nexp - 1) << kind.nmant)
+    return lax.bitcast_convert_type(bits, x.dtype) * float(kind.eps)
+
+
+def _dither(t: Array) -> Array:
+    """A number in (-1/2, 1/2) that covers that range evenly as `t` grows: steps of the golden ratio."""
+    turn = jnp.asarray(t).astype(jnp.uint32) * jnp.uint32(0x9E3779B9)
+    return ((turn >> 9).astype(jnp.int32).astype(float) + 0.5) * 2.0**-23 - 0.5
 
 
 class Ridge(NamedTuple):
-    """Recursive ridge regression: a model for each arm, or one for all where features come one an arm.
+    """Recursive ridge regression: a model for each arm, or one for all where each arm has its own features.
 
     With A = ridge I + sum of x x', it keeps `root`, for which root' root is the inverse of A (Potter's form).
     The inverse itself, updated in float32, can lose its positive widths; a sum of squares cannot.
@@ -24,29 +41,39 @@ class Ridge(NamedTuple):
     weights: Sum  # (models, features)
     root: Array  # (models, features, features)
 
+    @jitted
     def mean(self, x: Array) -> Array:
         """Each arm's predicted reward."""
-        return (self.weights.value * x).sum(axis=-1)
+        return (self.weights.value * jnp.atleast_2d(x)).sum(axis=-1)
 
+    @jitted
     def whitened(self, x: Array) -> Array:
         """root x for each arm. Its length is that arm's width, sqrt(x' A^-1 x)."""
         return x @ self.root[0].T if x.ndim == 2 else self.root @ x
 
+    @jitted
     def width(self, x: Array) -> Array:
         """Each arm's sqrt(x' A^-1 x)."""
         return jnp.sqrt(jnp.square(self.whitened(x)).sum(axis=-1))
 
-    def add(self, features: Array, action: Array, reward: Array) -> "Ridge":
-        """The regression after one more example."""
+    @jitted
+    def add(self, features: Array, action: Array, reward: Array, t: Array | None = None) -> "Ridge":
+        """The regression after one more example, that of round `t`."""
         model, x = (0, features[action]) if features.ndim == 2 else (action, features)
         weights, root = self.weights.value[model], self.root[model]
         whitened = self.whitened(features)[action]
         direction = whitened @ root  # A^-1 x
-        gain = 1 / (1 + whitened @ whitened)
+        size = whitened @ whitened
+        gain = 1 / (1 + size)
         step = gain * (reward - weights @ x) * direction
+        change = jnp.outer(gain / (1 + jnp.sqrt(gain)) * whitened, direction)
+        if t is not None:
+            # After millions of examples a change is less than the root's last place, and rounding would drop it
+            # every time. Dithering makes the rounding right on average. Large changes need none, so ties last.
+            change += _last_place(root) * jnp.where((size < _SMALL_STEP) & (direction != 0), _dither(t), 0)[None]
         return Ridge(
-            self.weights.add(jnp.where(jnp.arange(len(self.root))[:, None] == model, step, 0)),
-            self.root.at[model].set(root - jnp.outer(gain / (1 + jnp.sqrt(gain)) * whitened, direction)),
+            self.weights.add(jnp.where(is_arm(model, len(self.root))[:, None], step[None], 0)),
+            self.root.at[model].set(root - change),
         )
 
 
@@ -55,18 +82,18 @@ class _RidgeLearner(Learner):
 
     def init(self, spec: Spec, key: Array) -> Ridge:
         models, features = 1 if spec.per_arm else spec.arms, spec.features or 0
-        root = jnp.eye(features, dtype=jnp.float32) / jnp.sqrt(self.ridge)  # type: ignore[attr-defined]
+        root = jnp.eye(features, dtype=float) / jnp.sqrt(self.ridge)  # type: ignore[attr-defined]
         return Ridge(Sum.zeros((models, features)), jnp.tile(root, (models, 1, 1)))
 
     def update(self, state: Ridge, feedback: Feedback) -> Ridge:
-        return state.add(feedback.obs.features, feedback.action, feedback.reward)
+        return state.add(feedback.obs.features, feedback.action, feedback.reward, feedback.obs.t)
 
 
 class LinUCB(_RidgeLearner, ScoreLearner):
     """Plays the arm with the largest weights . x + alpha sqrt(x' A^-1 x), where A = ridge I + sum of x x'.
 
     Li, Chu, Langford and Schapire (2010), "A contextual-bandit approach to personalized news article
-    recommendation". Each arm has its own weights, unless features come one an arm. There is no intercept.
+    recommendation". Each arm has its own weights, unless each has its own features. There is no intercept.
     """
 
     alpha: float = 1.0
@@ -96,7 +123,7 @@ class LinThompson(_RidgeLearner):
     def draw(self, spec: Spec, t: Array, key: Array) -> tuple[Array, Array]:
         tie, normals = jax.random.split(key)
         count = spec.features if spec.per_arm else spec.arms
-        return jax.random.uniform(tie, dtype=jnp.float32), jax.random.normal(normals, (count,), jnp.float32)
+        return jax.random.uniform(tie, dtype=float), jax.random.normal(normals, (count,), float)
 
     def _sampled_means(self, state: Ridge, x: Array, normals: Array) -> Array:
         """Each arm's reward under one draw of the weights."""

@@ -13,11 +13,13 @@ from jax import Array
 
 from jaxbandit import sampling
 from jaxbandit.core import checks
+from jaxbandit.core.arithmetic import divisor
 from jaxbandit.core.component import Room, derived
 from jaxbandit.core.protocols import Learner
 from jaxbandit.core.records import Feedback, Observation, Spec
 from jaxbandit.core.summation import Sum
 from jaxbandit.learners.bases import ArmStats, ScoreLearner
+from jaxbandit.sampling.arms import is_arm
 
 _LONGEST_WINDOW = 2**24
 
@@ -45,29 +47,29 @@ class SlidingWindowUCB(ScoreLearner):
     def __post_init__(self) -> None:
         checks.number("c", self.c, 0)
         window = None if self.window is None else checks.integer("window", self.window, high=_LONGEST_WINDOW)
-        self.set_fields(window=window, room=Room.at_least((window or 0) + 1))
+        self.set_fields(window=window, room=Room.at_least(1 if window is None else window + 1))
 
     def prepare(self, spec: Spec, horizon: int) -> Learner:
         tuned = max(1, round(2 * math.sqrt(horizon * math.log(horizon))))
         return self.replace(window=tuned) if self.window is None else self
 
     def init(self, spec: Spec, key: Array) -> WindowState:
-        ring = jnp.full((self.room.size, 2), sampling.NO_ARM, jnp.float32)
+        ring = jnp.full((self.room.size, 2), sampling.NO_ARM, float)
         return WindowState(ArmStats.empty(spec.arms), ArmStats.empty(spec.arms), ring, jnp.int32(0))
 
     def scores(self, state: WindowState, obs: Observation) -> Array:
-        pulls, span = state.recent.pulls, jnp.minimum(obs.t, self.window).astype(jnp.float32)
-        return jnp.where(pulls > 0, state.recent.mean + jnp.sqrt(self.c * jnp.log(span) / pulls), jnp.inf)
+        pulls, span = state.recent.pulls, jnp.minimum(obs.t, self.window).astype(float)
+        return jnp.where(pulls > 0, state.recent.mean + jnp.sqrt(self.c * jnp.log(span) / divisor(pulls)), jnp.inf)
 
     def update(self, state: WindowState, feedback: Feedback) -> WindowState:
         assert self.window is not None
         # One spare slot lets the write come before the read; the other order makes XLA copy the ring.
         slots, seen = self.window + 1, state.seen + 1
-        ring = state.ring.at[state.seen % slots].set(jnp.array([feedback.action, feedback.reward], jnp.float32))
+        ring = state.ring.at[state.seen % slots].set(jnp.array([feedback.action, feedback.reward], float))
         old_arm, old_reward = ring[seen % slots]
         pulls, total = state.recent.add(feedback.action, feedback.reward)
-        expired = jnp.arange(len(pulls)) == old_arm
-        recent = ArmStats(pulls - expired, total.add(jnp.where(expired, -old_reward, 0)))
+        expired = jnp.arange(len(pulls), dtype=float) == old_arm
+        recent = ArmStats(pulls - expired.astype(jnp.int32), total.add(jnp.where(expired, -old_reward, 0)))
         # A full lap is the same window summed with no subtraction, so rounding errors do not outlive it.
         lap, full = state.lap.add(feedback.action, feedback.reward), seen % self.window == 0
         recent = jax.tree.map(lambda new, old: jnp.where(full, new, old), lap, recent)
@@ -105,11 +107,11 @@ class DiscountedUCB(ScoreLearner):
 
     def scores(self, state: DiscountedState, obs: Observation) -> Array:
         pulls = state.pulls.value
-        bonus = jnp.sqrt(self.c * jnp.log(jnp.maximum(pulls.sum(), 1)) / pulls)
+        bonus = jnp.sqrt(self.c * jnp.log(jnp.maximum(pulls.sum(), 1)) / jnp.where(pulls > 0, pulls, 1))
         return jnp.where(pulls > 0, state.mean.value + bonus, jnp.inf)
 
     def update(self, state: DiscountedState, feedback: Feedback) -> DiscountedState:
-        played = jnp.arange(len(state.mean.value)) == feedback.action
-        pulls = state.pulls.add(played - self.decay * state.pulls.value)
-        step = jnp.where(played, (feedback.reward - state.mean.value) / pulls.value, 0)
+        played = is_arm(feedback.action, len(state.mean.value))
+        pulls = state.pulls.add(played.astype(float) - self.decay * state.pulls.value)
+        step = jnp.where(played, (feedback.reward - state.mean.value) / jnp.where(played, pulls.value, 1), 0)
         return DiscountedState(pulls, state.mean.add(step))

@@ -6,14 +6,18 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.scipy.special import rel_entr
 
 from jaxbandit import sampling, theory
 from jaxbandit.core import checks
+from jaxbandit.core.arithmetic import divisor, nan_unless, xlogy
+from jaxbandit.core.fusion import jitted
 from jaxbandit.core.protocols import Learner
 from jaxbandit.core.records import Decision, Feedback, Observation, Spec
 from jaxbandit.core.summation import Sum
 from jaxbandit.schedules import ConjecturedGamma, CubeRoot, GammaRule, Moment, Schedule
+from jaxbandit.theory.policies import exponential_weights
+
+_LEAST_PRIOR = 1e-30  # an arm that is masked for long enough gets a prior that rounds to 0
 
 
 class PACBayesState(NamedTuple):
@@ -25,16 +29,14 @@ class PACBayesState(NamedTuple):
     information: Array | None  # the running average, kept only if the gamma rule uses it
 
 
+@jitted
 def exponential_policy(prior: Array, sums: Array, rate: Array, available: Array | None = None) -> Array:
     """Equation 1 for one context: q(a) proportional to prior(a) exp(rate sums(a))."""
-    if available is not None:
-        return jax.nn.softmax(jnp.log(jnp.maximum(prior, 1e-30)) + rate * sums, where=available)
-    weights = prior * jnp.exp(rate * (sums - sums.max()))
-    return weights / weights.sum()
+    return exponential_weights(prior if available is None else jnp.maximum(prior, _LEAST_PRIOR), sums, rate, available)
 
 
 class PACBayes(Learner):
-    """Exponential weights for each context, tied together by a shared prior over arms. O(K) a round.
+    """Exponential weights for each context, tied together by a shared prior over arms. O(K) per round.
 
         q(a | s)   proportional to  prior(a) exp(gamma_t W(s, a) / visits(s))        equation 1
         pi(a | s)  =  (1 - K epsilon_t) q(a | s) + epsilon_t                         equation 2
@@ -43,11 +45,12 @@ class PACBayes(Learner):
 
     Seldin, Auer, Laviolette, Shawe-Taylor and Ortner (2011), "PAC-Bayesian analysis of contextual bandits".
     Records the exact mutual `information` of q, and Theorem 1's `bound` for all rounds at once. The
-    theorem does not cover masks or late feedback, so there the bound is left out.
+    theorem does not cover masks or late feedback, so there the bound is left out. Nor does it cover a world
+    that changes, where recording the bound gives a warning.
 
     Attributes:
         shared: False keeps the prior uniform: the paper's baseline of independent bandits.
-        epsilon: An exploration schedule. It must lie in (0, 1 / K] and never increase.
+        epsilon: A number, or an exploration schedule. It must lie in (0, 1 / K] and never increase.
         gamma: A gamma rule. Set `uses_information = False` on your own to skip the running average.
         delta: The probability that the bound fails.
         c: Theorem 1's constant, above 1.
@@ -55,16 +58,20 @@ class PACBayes(Learner):
 
     reads = "context"
     rewards = (0.0, 1.0)
+    iid_only = ("bound",)
 
     shared: bool = True
-    epsilon: Schedule = CubeRoot()
+    epsilon: float | Schedule = CubeRoot()
     gamma: GammaRule = ConjecturedGamma()
     delta: float = 0.05
     c: float = 1.1
 
     def __post_init__(self) -> None:
         checks.flag("shared", self.shared)
-        checks.function("epsilon", self.epsilon, "schedules.CubeRoot()")
+        if callable(self.epsilon):
+            checks.function("epsilon", self.epsilon, "schedules.CubeRoot()")
+        else:
+            self.set_fields(epsilon=checks.number("epsilon", self.epsilon, 0, 1, open_low=True))
         checks.function("gamma", self.gamma, "schedules.ConjecturedGamma()")
         checks.number("delta", self.delta, 0, 1, open_low=True, open_high=True)
         checks.number("c", self.c, 1, open_low=True)
@@ -72,21 +79,32 @@ class PACBayes(Learner):
     def prepare(self, spec: Spec, horizon: int) -> Learner:
         if spec.arms < 2:
             raise ValueError(f"PACBayes needs at least 2 arms, got {spec.arms}")
-        if not isinstance(self.epsilon, CubeRoot):
-            t = np.unique(np.geomspace(1, horizon + 1, 256).round())
-            values = np.asarray(jax.vmap(lambda t: self.epsilon(t, spec.arms))(t))
-            ceiling = np.append(1 / spec.arms, values[:-1]) * (1 + 1e-6)
-            for i in np.flatnonzero(~((values > 0) & (values <= ceiling)))[:1]:
-                raise ValueError(
-                    f"epsilon must lie in (0, 1/{spec.arms}] and never increase, got {values[i]:g} at t={t[i]:.0f}"
-                )
+        if callable(self.epsilon):
+            if not isinstance(self.epsilon, CubeRoot):
+                self._check_schedule(spec.arms, horizon)
+        elif not checks.is_traced(self.epsilon) and self.epsilon * spec.arms > 1 + 1e-6:
+            raise ValueError(f"epsilon must lie in (0, 1/{spec.arms}] with {spec.arms} arms, got {self.epsilon:g}")
         return self
 
+    def _check_schedule(self, arms: int, horizon: int) -> None:
+        t = np.unique(np.geomspace(1, horizon + 1, 256).round())
+        values = jax.vmap(lambda t: self._epsilon(t, arms))(t)
+        if checks.is_traced(values):
+            return
+        values = np.asarray(values)
+        ceiling = np.append(1 / arms, values[:-1]) * (1 + 1e-6)
+        if (bad := ~((values > 0) & (values <= ceiling))).any():
+            raise ValueError(
+                f"epsilon must lie in (0, 1/{arms}] and never increase, got {values[bad][0]:g} at t={t[bad][0]:.0f}"
+            )
+
+    def _epsilon(self, t: Array, arms: int) -> Array:
+        return jnp.asarray(self.epsilon(jnp.asarray(t, float), arms) if callable(self.epsilon) else self.epsilon, float)
+
     def _rates(self, t: Array, contexts: Any, arms: int, information: Any) -> tuple[Array, Array]:
-        t = jnp.asarray(t, jnp.float32)
-        epsilon = jnp.asarray(self.epsilon(t, arms), jnp.float32)
-        gamma = self.gamma(Moment(t, contexts, arms, epsilon, information, self.delta, self.c))
-        return epsilon, jnp.where(gamma > 0, gamma, jnp.nan).astype(jnp.float32)
+        epsilon = self._epsilon(t, arms)
+        gamma = self.gamma(Moment(jnp.asarray(t, float), contexts, arms, epsilon, information, self.delta, self.c))
+        return epsilon, nan_unless(gamma > 0, gamma)
 
     @property
     def _adaptive(self) -> bool:
@@ -94,27 +112,27 @@ class PACBayes(Learner):
 
     def init(self, spec: Spec, key: Array) -> PACBayesState:
         return PACBayesState(
-            sums=jnp.zeros((spec.contexts, 2, spec.arms), jnp.float32),
+            sums=jnp.zeros((spec.contexts, 2, spec.arms), float),
             visits=jnp.zeros(spec.contexts, jnp.int32),
             prior=sampling.uniform_over(spec.arms),
-            information=jnp.float32(0) if self._adaptive else None,
+            information=jnp.zeros((), float) if self._adaptive else None,
         )
 
     def draw(self, spec: Spec, t: Array, key: Array) -> Any:
         rates = None if self._adaptive else self._rates(t, spec.contexts, spec.arms, None)
-        return jax.random.uniform(key, dtype=jnp.float32), rates
+        return jax.random.uniform(key, dtype=float), rates
 
     def act(self, state: PACBayesState, obs: Observation, noise: Any) -> Decision:
         contexts, _, arms = state.sums.shape
         u, rates = noise
         epsilon, gamma = rates or self._rates(obs.t, contexts, arms, state.information)
-        rate = gamma / jnp.maximum(state.visits[obs.context], 1)
+        rate = gamma / divisor(state.visits[obs.context])
         q = exponential_policy(state.prior, state.sums[obs.context, 0], rate, obs.available)
         if obs.available is None:
             pi = (1 - arms * epsilon) * q + epsilon
         else:
-            pi = (1 - obs.available.sum() * epsilon) * q + epsilon * obs.available
-        divergence = rel_entr(q, jnp.maximum(state.prior, 1e-30)).sum() if self._adaptive else None
+            pi = (1 - obs.available.sum(dtype=float) * epsilon) * q + jnp.where(obs.available, epsilon, 0)
+        divergence = (xlogy(q, q) - xlogy(q, jnp.maximum(state.prior, _LEAST_PRIOR))).sum() if self._adaptive else None
         return Decision(sampling.categorical(pi, u), pi, divergence)
 
     def update(self, state: PACBayesState, feedback: Feedback) -> PACBayesState:
@@ -124,14 +142,14 @@ class PACBayes(Learner):
         return PACBayesState(
             sums=state.sums.at[context, :, action].set(jnp.stack(total)),
             visits=state.visits.at[context].add(1),
-            prior=state.prior + self.shared * step * (feedback.probabilities - state.prior),
+            prior=state.prior + jnp.where(self.shared, step, 0) * (feedback.probabilities - state.prior),
             information=jax.tree.map(lambda old, new: old + step * (new - old), state.information, feedback.memo),
         )
 
     def policy(self, state: PACBayesState, t: Array) -> Array:
         """The unsmoothed policy q after `t` rounds, of shape (contexts, arms)."""
         contexts, _, arms = state.sums.shape
-        rate = self._rates(t, contexts, arms, state.information)[1] / jnp.maximum(state.visits, 1)
+        rate = self._rates(t, contexts, arms, state.information)[1] / divisor(state.visits)
         return jax.vmap(exponential_policy, (None, 0, 0))(state.prior, state.sums[:, 0], rate)
 
     def diagnostics(self, state: PACBayesState, spec: Spec, t: Array) -> dict[str, Array]:
@@ -147,7 +165,7 @@ class PACBayes(Learner):
             epsilon=epsilon,
             gamma=gamma,
             prior_floor=jnp.where(self.shared, epsilon, 1 / spec.arms),
-            next_epsilon=self.epsilon(t + 1.0, spec.arms),
+            next_epsilon=self._epsilon(jnp.asarray(t, float) + 1, spec.arms),
             delta=self.delta,
             c=self.c,
             all_rounds=True,

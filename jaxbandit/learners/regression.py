@@ -7,6 +7,7 @@ from jax import Array
 
 from jaxbandit import regressors, sampling
 from jaxbandit.core import checks
+from jaxbandit.core.fusion import jitted
 from jaxbandit.core.protocols import Learner
 from jaxbandit.core.records import Feedback, Observation, Spec
 from jaxbandit.learners.bases import DistributionLearner
@@ -39,6 +40,15 @@ class _RegressorLearner(DistributionLearner):
         return self.regressor.update(state, feedback.obs.features, feedback.action, feedback.reward)
 
 
+@jitted
+def _inverse_gaps(predictions: Array, gamma: Array, available: Array | None) -> Array:
+    offered = jnp.ones(len(predictions), bool) if available is None else available
+    gaps = jnp.where(offered, jnp.where(offered, predictions, -jnp.inf).max() - predictions, 0)
+    weights = jnp.where(offered, 1 / (offered.sum(dtype=float) + gamma * gaps), 0)
+    # The weights sum to at most 1, so the rest is only ever negative by rounding.
+    return weights + jnp.maximum(1 - weights.sum(), 0) * sampling.greedy(predictions, available)
+
+
 class SquareCB(_RegressorLearner):
     """Plays each arm with probability 1 / (K + gamma_t gap), and the arm predicted best with what is left.
 
@@ -57,12 +67,8 @@ class SquareCB(_RegressorLearner):
 
     def probabilities(self, state: Fit, obs: Observation) -> Array:
         predictions = self.regressor.predict(state, obs.features)
-        offered = jnp.ones(len(predictions), bool) if obs.available is None else obs.available
-        gaps = jnp.where(offered, predictions, -jnp.inf).max() - predictions
-        gamma = self.gamma * jnp.asarray(obs.t, jnp.float32) ** self.exponent
-        weights = jnp.where(offered, 1 / (offered.sum() + gamma * gaps), 0)
-        # The weights sum to at most 1, so the rest is only ever negative by rounding.
-        return weights + jnp.maximum(1 - weights.sum(), 0) * sampling.greedy(predictions, obs.available)
+        gamma = self.gamma * jnp.asarray(obs.t, float) ** self.exponent
+        return _inverse_gaps(predictions, gamma, obs.available)
 
 
 class RegressorEpsilonGreedy(_RegressorLearner):

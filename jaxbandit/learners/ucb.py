@@ -4,6 +4,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxbandit.core import checks
+from jaxbandit.core.arithmetic import divisor
 from jaxbandit.core.protocols import Learner
 from jaxbandit.core.records import Spec
 from jaxbandit.learners.bases import ArmMoments, ArmStats, IndexLearner
@@ -22,7 +23,7 @@ class UCB1(IndexLearner):
         checks.number("c", self.c, 0)
 
     def index(self, arms: ArmStats, t: Array) -> Array:
-        return arms.mean + jnp.sqrt(self.c * jnp.log(t) / arms.pulls)
+        return arms.mean + jnp.sqrt(self.c * jnp.log(t) / divisor(arms.pulls))
 
 
 class UCBV(IndexLearner):
@@ -43,7 +44,7 @@ class UCBV(IndexLearner):
         return ArmMoments.empty(spec.arms)
 
     def index(self, arms: ArmMoments, t: Array) -> Array:
-        e = self.zeta * jnp.log(t) / arms.pulls
+        e = self.zeta * jnp.log(t) / divisor(arms.pulls)
         return arms.mean + jnp.sqrt(2 * arms.variance * e) + 3 * self.c * e
 
 
@@ -66,6 +67,5 @@ class MOSS(IndexLearner):
         return self.replace(horizon=horizon) if self.horizon is None else self
 
     def index(self, arms: ArmStats, t: Array) -> Array:
-        assert self.horizon is not None
-        share = self.horizon / len(arms.pulls)
-        return arms.mean + jnp.sqrt(self.c * jnp.maximum(jnp.log(share / arms.pulls), 0) / arms.pulls)
+        pulls, share = divisor(arms.pulls), jnp.asarray(self.horizon, float) / len(arms.pulls)
+        return arms.mean + jnp.sqrt(self.c * jnp.maximum(jnp.log(share / pulls), 0) / pulls)

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
 
 from jaxbandit import theory
 from jaxbandit.core import checks
 from jaxbandit.data import Log
 from jaxbandit.offline import overlap, requirements
+from jaxbandit.theory.policies import exponential_weights
 
 _GAMMAS = np.geomspace(1, 1e4, 25)
 _PRIOR_STEPS = 10
@@ -66,8 +66,8 @@ def _exponential(estimates: np.ndarray, gamma: float, epsilon: float) -> tuple[n
     arms = estimates.shape[1]
     prior = np.full(arms, 1 / arms)
     for _ in range(_PRIOR_STEPS):
-        prior = (1 - arms * epsilon) * softmax(np.log(prior) + gamma * estimates, axis=1).mean(axis=0) + epsilon
-    return softmax(np.log(prior) + gamma * estimates, axis=1), prior
+        prior = (1 - arms * epsilon) * exponential_weights(prior, estimates, gamma, xp=np).mean(axis=0) + epsilon
+    return exponential_weights(prior, estimates, gamma, xp=np), prior
 
 
 def certify(

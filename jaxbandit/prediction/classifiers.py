@@ -1,7 +1,7 @@
 """Classifiers for Algorithm 2 of Strehl et al. (2006)."""
 
 import abc
-import itertools
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import jax
@@ -9,10 +9,11 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxbandit import sampling
-from jaxbandit.core import checks
+from jaxbandit.core import checks, networks
+from jaxbandit.core.arithmetic import nan_unless
 from jaxbandit.core.component import Component, static
 from jaxbandit.core.records import Spec
-from jaxbandit.hypotheses import Conjunctions, HypothesisClass, WithComplements
+from jaxbandit.hypotheses import Conjunctions, HypothesisClass, WithComplements, answers
 from jaxbandit.hypotheses.base import Names, check_problem
 from jaxbandit.prediction.tally import pick, tally
 
@@ -28,7 +29,7 @@ class Classifier(Component, abc.ABC):
 
     @abc.abstractmethod
     def holds(self, hypothesis: Any, x: Array) -> Array:
-        """Whether the hypothesis is true of one input."""
+        """Whether the hypothesis is true of one input: a Boolean, or 0 or 1."""
 
     def rule(self, hypothesis: Any, names: Names = None) -> str:
         """The hypothesis as text, with the features' `names` in place of x1, x2, ..."""
@@ -36,6 +37,16 @@ class Classifier(Component, abc.ABC):
 
     def check(self, spec: Spec) -> None:
         """Refuse a problem whose features this classifier cannot read."""
+
+    def _try_holds(self, tables: Iterable[Any]) -> None:
+        """Refuse a `holds` that answers neither yes nor no on each of `tables` of inputs."""
+
+        def fitted(x: Array) -> Any:
+            hypothesis = self.fit(x, x[:, 0] > x[:, 0].mean(), jax.random.key(0), jnp.ones(len(x), bool))
+            return jax.tree.map(lambda leaf: jnp.asarray(leaf)[None], hypothesis)
+
+        if not answers.is_built_in(self):
+            answers.try_holds(self, fitted, tables)
 
 
 class ERM(Classifier):
@@ -59,9 +70,21 @@ class ERM(Classifier):
     def fit(self, x: Array, y: Array, key: Array, used: Array) -> Any:
         members = jax.tree.map(jnp.asarray, self._closed.members(x.shape[1]))
         # Saying yes on a row, in place of no, saves a mistake if its label is yes and makes one otherwise.
-        gain = jnp.where(used, jnp.where(y, 1, -1), 0).astype(jnp.float32)
-        saved = tally(self._closed.holds, members, x, gain[None])[0, 1]
-        return pick(members, sampling.argmax(saved, jax.random.uniform(key, dtype=jnp.float32)))
+        gain = jnp.where(used, jnp.where(y, 1, -1), 0).astype(float)
+        saved = tally(self._closed, members, x, gain[None])[0, 1]
+        best = sampling.argmax(saved, jax.random.uniform(key, dtype=float))
+
+        def guarded(leaf: Array) -> Array:  # no member is best if one answered neither yes nor no
+            floating = jnp.issubdtype(leaf.dtype, jnp.floating)
+            return nan_unless(best != sampling.NO_ARM, leaf).astype(leaf.dtype) if floating else leaf
+
+        return jax.tree.map(guarded, pick(members, best))
+
+    def _try_holds(self, tables: Iterable[Any]) -> None:
+        if answers.is_built_in(self):
+            self.hypotheses._try_holds(tables)
+        else:
+            super()._try_holds(tables)
 
     def holds(self, hypothesis: Any, x: Array) -> Array:
         return self._closed.holds(hypothesis, x)
@@ -79,11 +102,9 @@ class Weights(NamedTuple):
 
 
 def _logit(weights: Weights, x: Array) -> Array:
-    x = (x - weights.centre) / weights.scale
-    *inner, (last, last_bias) = weights.layers
-    for matrix, bias in inner:
-        x = jax.nn.relu(x @ matrix + bias)
-    return (x @ last + last_bias)[..., 0]
+    x = (x - jnp.broadcast_to(weights.centre, x.shape)) / jnp.broadcast_to(weights.scale, x.shape)
+    *hidden, last = (networks.Layer(matrix.T, bias) for matrix, bias in weights.layers)
+    return networks.affine(last, networks.activations(hidden, x))[..., 0]
 
 
 class Network(Classifier):
@@ -114,7 +135,7 @@ class Network(Classifier):
         if self.optimizer is not None and not callable(self.optimizer):
             raise TypeError("optimizer must be a function of the learning rate: pass optax.sgd, not optax.sgd(0.1)")
         self.set_fields(
-            hidden=tuple(checks.integer("a width in hidden", width) for width in self.hidden),
+            hidden=networks.checked_widths(self.hidden),
             steps=checks.integer("steps", self.steps),
             batch=checks.integer("batch", self.batch),
             learning_rate=checks.positive("learning_rate", self.learning_rate),
@@ -122,11 +143,12 @@ class Network(Classifier):
         )
 
     def _first_layers(self, features: int, key: Array) -> list[tuple[Array, Array]]:
-        shapes = list(itertools.pairwise((features, *self.hidden, 1)))
-        return [
-            (jax.random.normal(own, shape, jnp.float32) / shape[0] ** 0.5, jnp.zeros(shape[1], jnp.float32))
-            for own, shape in zip(jax.random.split(key, len(shapes)), shapes, strict=True)
-        ]
+        keys = jax.random.split(key, len(self.hidden) + 1)
+
+        def matrix(depth: int, inputs: int, outputs: int) -> Array:
+            return jax.random.normal(keys[depth], (inputs, outputs), float) / inputs**0.5
+
+        return [(weights, bias) for weights, bias in networks.new_layers((features, *self.hidden, 1), matrix)]
 
     def fit(self, x: Array, y: Array, key: Array, used: Array) -> Weights:
         import optax
@@ -140,7 +162,11 @@ class Network(Classifier):
         # A sample of fixed size, so that not even the rounding depends on the unused rows.
         sample = x[rows(scaling_key, _SCALING_ROWS)]
         centre, scale = sample.mean(axis=0), jnp.where(jnp.ptp(sample, axis=0) > 0, sample.std(axis=0), 1)
-        optimizer = (self.optimizer or optax.adam)(lambda step: self.learning_rate * (1 - step / self.steps))
+
+        def rate(step: Array) -> Array:
+            return self.learning_rate * (1 - jnp.asarray(step, float) / jnp.asarray(self.steps, float))
+
+        optimizer = (self.optimizer or optax.adam)(rate)
 
         def loss(layers: Any, chosen: Array) -> Array:
             errors = optax.sigmoid_binary_cross_entropy(_logit(Weights(centre, scale, layers), x[chosen]), y[chosen])

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxbandit.core import checks
+from jaxbandit.core.arithmetic import nan_unless
 from jaxbandit.core.records import Spec
 from jaxbandit.prediction.classifiers import ERM, Classifier
 from jaxbandit.prediction.diversity import most_diverse
@@ -57,19 +58,20 @@ class CostSensitive(SplitSolver):
 
     def costs(self, mean: Any) -> Array:
         """Equation 16: Z - epsilon/4, Z and Z + epsilon/4, each kept epsilon/8 away from 0 and 1."""
-        spread = jnp.array([-0.25, 0, 0.25], jnp.float32) * self.epsilon
+        spread = jnp.array([-0.25, 0, 0.25], float) * self.epsilon
         return jnp.clip(mean + spread, self.epsilon / 8, 1 - self.epsilon / 8)
 
     def _fit(self, x: Array, y: Array, key: Array, count: Any) -> Predictor:
         coin_key, training_key, choice_key = jax.random.split(key, 3)
-        row = jnp.arange(len(y))
+        row, count = jnp.arange(len(y), dtype=float), jnp.asarray(count, float)
         first = jnp.clip(jnp.round(self.mean_share * count), 1, count - 2)
         last = jnp.clip(jnp.round(self.choice_share * count), 1, count - first - 1)
         training = (row >= first) & (row < count - last)
         fresh = (row >= count - last) & (row < count)
 
         # A key for each row, so that its coins do not depend on how many rows follow.
-        coins = jax.vmap(lambda i: jax.random.uniform(jax.random.fold_in(coin_key, i), (4,), jnp.float32))(row).T
+        row_keys = jax.vmap(jax.random.fold_in, (None, 0))(coin_key, jnp.arange(len(y)))
+        coins = jax.vmap(lambda key: jax.random.uniform(key, (4,), float))(row_keys).T
         labels = coins[0] < y
 
         def train(cost: Array, coin: Array, key: Array) -> Any:
@@ -78,7 +80,7 @@ class CostSensitive(SplitSolver):
 
         costs = self.costs(jnp.where(row < first, y, 0).sum() / first)
         candidates = jax.vmap(train)(costs, coins[1:], jax.random.split(training_key, 3))
-        model = most_diverse(self.classifier.holds, candidates, x, y, fresh, self.min_count, choice_key)
+        model = most_diverse(self.classifier, candidates, x, y, fresh, self.min_count, choice_key)
         # A classifier that diverged says no to everything, which would pass for a constant payoff.
-        spoilt = jnp.stack([jnp.isnan(leaf).any() for leaf in jax.tree.leaves(candidates)]).any()
-        return model._replace(payoffs=jnp.where(spoilt, jnp.nan, model.payoffs))
+        diverged = jnp.stack([jnp.isnan(leaf).any() for leaf in jax.tree.leaves(candidates)]).any()
+        return model._replace(payoffs=nan_unless(~diverged, model.payoffs))

@@ -8,23 +8,25 @@ from jax import Array
 
 from jaxbandit import sampling
 from jaxbandit.core import checks
+from jaxbandit.core.arithmetic import nan_unless
 from jaxbandit.core.records import Spec
 from jaxbandit.hypotheses import Conjunctions, HypothesisClass
 from jaxbandit.hypotheses.base import check_listable, check_problem
 from jaxbandit.prediction.solver import Predictor, SplitSolver
-from jaxbandit.prediction.tally import Holds, pick, tally
+from jaxbandit.prediction.tally import pick, tally
 
 
-def most_diverse(holds: Holds, members: Any, x: Array, y: Array, used: Array, min_count: Any, key: Array) -> Predictor:
+def most_diverse(family: Any, members: Any, x: Array, y: Array, used: Array, min_count: Any, key: Array) -> Predictor:
     """Steps 2 and 3 of Algorithm 1, on the rows marked `used`."""
-    weights = jnp.stack([used, jnp.where(used, y, 0)]).astype(jnp.float32)
-    counts, sums = tally(holds, members, x, weights)
+    weights = jnp.stack([used.astype(float), jnp.where(used, y, 0)])
+    counts, sums = tally(family, members, x, weights)
     payoffs = sums / jnp.maximum(counts, 1)
-    eligible = counts.min(axis=0) >= min_count
+    eligible = counts.min(axis=0) >= jnp.asarray(min_count, float)
     diversity = jnp.where(eligible, jnp.abs(payoffs[1] - payoffs[0]), -1)
-    best = sampling.argmax(diversity, jax.random.uniform(key, dtype=jnp.float32))
+    best = sampling.argmax(diversity, jax.random.uniform(key, dtype=float))
     overall = weights.sum(axis=1)
-    return Predictor(pick(members, best), jnp.where(eligible[best], payoffs[:, best], overall[1] / overall[0]))
+    chosen = jnp.where(eligible[best], payoffs[:, best], overall[1] / overall[0])
+    return Predictor(pick(members, best), nan_unless(~jnp.isnan(counts).any(), chosen))
 
 
 class MaxDiversity(SplitSolver):
@@ -55,4 +57,5 @@ class MaxDiversity(SplitSolver):
     def _fit(self, x: Array, y: Array, key: Array, count: Any) -> Predictor:
         check_listable(self.hypotheses, x.shape[1])
         members = jax.tree.map(jnp.asarray, self.hypotheses.members(x.shape[1]))
-        return most_diverse(self.hypotheses.holds, members, x, y, jnp.arange(len(y)) < count, self.min_count, key)
+        used = jnp.arange(len(y), dtype=float) < jnp.asarray(count, float)
+        return most_diverse(self.hypotheses, members, x, y, used, self.min_count, key)

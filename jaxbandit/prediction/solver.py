@@ -11,6 +11,7 @@ from jax import Array
 from jaxbandit.core import checks
 from jaxbandit.core.component import Component
 from jaxbandit.core.records import Spec
+from jaxbandit.hypotheses import answers
 from jaxbandit.hypotheses.base import Names
 
 MAX_EXAMPLES = 2**24  # float32 counts exactly up to here
@@ -54,20 +55,17 @@ class SplitSolver(Solver):
     @property
     @abc.abstractmethod
     def _family(self) -> Any:
-        """What reads the model's hypothesis: anything with `holds` and `rule`."""
+        """What reads the model's hypothesis: a hypothesis class or a classifier."""
 
     @abc.abstractmethod
     def _fit(self, x: Array, y: Array, key: Array, count: Any) -> Predictor:
         """`fit`, on checked arguments."""
 
     def _inputs(self, x: Any, axes: tuple[str, ...]) -> Array:
-        if isinstance(x, jax.core.Tracer):
-            if x.ndim != len(axes):
-                raise ValueError(f"x must have shape ({', '.join(axes)}), got shape {x.shape}")
-            return x.astype(jnp.float32)
         x = checks.array("x", x, axes)
-        self.check(Spec(arms=1, features=x.shape[-1], boolean=bool(np.isin(x, (0, 1)).all())))
-        return jnp.asarray(x, jnp.float32)
+        if not checks.is_traced(x):
+            self.check(Spec(arms=1, features=x.shape[-1], boolean=bool(np.isin(x, (0, 1)).all())))
+        return jnp.asarray(x, float)
 
     def fit(self, x: Any, y: Any, key: Any = 0, count: Any = None) -> Predictor:
         """A model from inputs `x` (rows, features) and payoffs `y` in [0, 1].
@@ -75,39 +73,43 @@ class SplitSolver(Solver):
         `key` is a JAX key or a seed. With `count`, later rows have no effect.
         """
         x = self._inputs(x, ("rows", "features"))
-        if not isinstance(y, jax.core.Tracer):
-            y = checks.array("y", y, ("rows",), 0, 1)
+        y = checks.array("y", y, ("rows",), 0, 1)
         if y.shape != x.shape[:1]:
             raise ValueError(f"y must have a payoff for each of the {len(x)} rows of x, got shape {y.shape}")
         rows = checks.integer("the number of rows of x", len(x), self.min_examples, MAX_EXAMPLES)
         count = rows if count is None else checks.integer("count", count, self.min_examples, rows)
         if not np.shape(key) and not jax.dtypes.issubdtype(getattr(key, "dtype", int), jax.dtypes.prng_key):
             key = jax.random.key(checks.integer("key", key, 0))
-        y = jnp.asarray(y, jnp.float32)
-        if isinstance(x, jax.core.Tracer):
+        y = jnp.asarray(y, float)
+        if checks.is_traced(x):
             return self._fit(x, y, key, count)
-        model = _compiled_fit(self, x, y, key, count)
-        if not isinstance(model.payoffs, jax.core.Tracer) and np.isnan(model.payoffs).any():
-            raise ValueError(f"{self} gave NaN; if its classifier diverged, lower the learning rate")
+        # A new function for each call, as JAX would reuse the trace of a `holds` that has since been edited.
+        model = jax.jit(lambda solver, *data: solver._fit(*data))(self, x, y, key, count)
+        if not checks.is_traced(model.payoffs) and np.isnan(model.payoffs).any():
+            self._family._try_holds([x])
+            raise ValueError(
+                f"{self} gave NaN; if its classifier diverged, lower the learning rate. "
+                "Otherwise check that `holds` always answers yes or no."
+            )
         return model
 
     def predict(self, model: Predictor, x: Any) -> Array:
         """The predicted payoff on one input, or on each row of `x`."""
 
-        def one(row: Array) -> Array:
-            return jnp.where(self._family.holds(model.hypothesis, row), model.payoffs[1], model.payoffs[0])
+        def ask(row: Array) -> Array:
+            return answers.ask(self._family, model.hypothesis, row)
 
-        if np.ndim(x) > 1:
-            return jax.vmap(one)(self._inputs(x, ("rows", "features")))
-        return one(self._inputs(x, ("features",)))
+        if checks.ndim(x) > 1:
+            rows = self._inputs(x, ("rows", "features"))
+            holds = jax.vmap(ask)(rows)
+            if not checks.is_traced(holds) and np.isnan(holds).any():
+                ask(rows[np.isnan(holds).argmax()])  # raises, now that the answer has a value
+        else:
+            holds = ask(self._inputs(x, ("features",)))
+        return answers.guarded(holds, jnp.where(holds.astype(bool), model.payoffs[1], model.payoffs[0]))
 
     def rule(self, model: Predictor, names: Names = None) -> str:
         otherwise, where_true = np.asarray(model.payoffs)
         if otherwise == where_true:
             return f"always {otherwise:.3f}"
         return f"{where_true:.3f} if {self._family.rule(model.hypothesis, names)}, else {otherwise:.3f}"
-
-
-@jax.jit
-def _compiled_fit(solver: SplitSolver, x: Array, y: Array, key: Array, count: Any) -> Predictor:
-    return solver._fit(x, y, key, count)

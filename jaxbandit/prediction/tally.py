@@ -1,6 +1,6 @@
 """Totals over the examples on each side of every hypothesis."""
 
-from collections.abc import Callable
+import functools
 from typing import Any
 
 import jax
@@ -8,19 +8,24 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxbandit.core.summation import Sum
-
-Holds = Callable[[Any, Array], Array]
+from jaxbandit.hypotheses import answers
 
 # Examples are taken in blocks, so that a large class on many rows never holds its whole truth table.
 _CELLS, _MOST_ROWS, _FEWEST_ROWS = 2**18, 2**10, 8
 
 
-def tally(holds: Holds, members: Any, x: Array, weights: Array) -> Array:
-    """Each row of `weights` summed where each member is false and where it is true: shape (weights, 2, members)."""
+def tally(family: Any, members: Any, x: Array, weights: Array) -> Array:
+    """Each row of `weights` summed where each member is false and where it is true: shape (weights, 2, members).
+
+    `family.holds` reads the members. A member's totals are NaN if it answers neither yes nor no on a row that counts.
+    """
+    holds = functools.partial(answers.ask, family)
 
     def block(x: Array, weights: Array) -> Array:
         truth = jax.vmap(jax.vmap(holds, (0, None)), (None, 0))(members, x)
-        where_true = jnp.matmul(weights, truth.astype(jnp.float32), precision="highest")
+        if truth.dtype != bool:  # padding and unused rows must have no effect
+            truth = jnp.where(weights.any(axis=0)[:, None], truth, 0)
+        where_true = jnp.matmul(weights, truth.astype(float), precision="highest")
         return jnp.stack([weights.sum(axis=1, keepdims=True) - where_true, where_true], axis=1)
 
     size = len(jax.tree.leaves(members)[0])

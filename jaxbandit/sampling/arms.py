@@ -5,7 +5,7 @@ import itertools
 import jax.numpy as jnp
 from jax import Array
 
-from jaxbandit.core.fusion import once
+from jaxbandit.core.fusion import jitted, once
 
 NO_ARM = -1
 """What a sampler returns for input that names no arm. The engine raises on it."""
@@ -17,6 +17,7 @@ _SUM_TOLERANCE = 1e-3
 
 def _invert(weights: Array, u: Array) -> tuple[Array, Array]:
     """The arm at quantile `u` of `weights`, never one of weight 0, and the weights' total."""
+    u = jnp.asarray(u, float)
     if len(weights) > _UNROLL:
         # A tree-shaped cumsum can round upwards across a zero weight, so those are ruled out by name.
         running = jnp.where(weights > 0, jnp.cumsum(weights), 0)
@@ -28,21 +29,24 @@ def _invert(weights: Array, u: Array) -> tuple[Array, Array]:
 
 
 def _checked(arm: Array, valid: Array) -> Array:
-    return once(jnp.where(valid, arm, NO_ARM).astype(jnp.float32)).astype(jnp.int32)
+    return once(jnp.where(valid, arm, NO_ARM).astype(float)).astype(jnp.int32)
 
 
+@jitted
 def categorical(probabilities: Array, u: Array) -> Array:
     """Draw an arm by inverting the distribution function; `NO_ARM` unless `probabilities` is a distribution.
 
     >>> int(categorical(jnp.array([0.2, 0.0, 0.8]), jnp.array(0.2)))
     2
     """
-    arm, total = _invert(jnp.where(probabilities >= 0, probabilities, jnp.nan), u)
+    probabilities = jnp.asarray(probabilities, float)
+    arm, total = _invert(jnp.where(probabilities >= 0, probabilities, jnp.inf), u)
     return _checked(arm, jnp.abs(total - 1) < _SUM_TOLERANCE)
 
 
 def _best(scores: Array, available: Array | None) -> Array:
     """Which available arms have the top score. None has, if one of their scores is NaN."""
+    scores = jnp.asarray(scores, float)
     if available is not None:
         scores = jnp.where(available, scores, -jnp.inf)
     # Computed twice, a score could round two ways and then differ from its own maximum.
@@ -51,24 +55,31 @@ def _best(scores: Array, available: Array | None) -> Array:
     return best if available is None else best & available
 
 
+@jitted
 def argmax(scores: Array, u: Array, available: Array | None = None) -> Array:
     """The available arm with the top score, ties broken uniformly; `NO_ARM` if a score is NaN."""
-    arm, ties = _invert(_best(scores, available).astype(jnp.float32), u)
+    arm, ties = _invert(_best(scores, available).astype(float), u)
     return _checked(arm, ties > 0)
 
 
+@jitted
 def greedy(scores: Array, available: Array | None = None) -> Array:
     """The distribution of `argmax`: equal shares for the available arms with the top score.
 
     >>> greedy(jnp.array([1.0, 3.0, 3.0])).tolist()
     [0.0, 0.5, 0.5]
     """
-    best = _best(scores, available).astype(jnp.float32)
+    best = _best(scores, available).astype(float)
     return best / best.sum()
 
 
 def uniform_over(arms: int, available: Array | None = None) -> Array:
     """Equal shares for the available arms."""
     if available is None:
-        return jnp.full(arms, 1 / arms, jnp.float32)
-    return available.astype(jnp.float32) / available.sum()
+        return jnp.full(arms, 1 / arms, float)
+    return available.astype(float) / available.sum(dtype=float)
+
+
+def is_arm(action: Array, arms: int) -> Array:
+    """A Boolean for each arm, true for `action` alone."""
+    return jnp.arange(arms, dtype=jnp.int32) == action

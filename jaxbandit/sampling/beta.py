@@ -4,6 +4,7 @@
 together, on numbers drawn beforehand, and only the few that are rejected try again.
 """
 
+import functools
 import math
 from typing import Any, NamedTuple
 
@@ -12,7 +13,8 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.scipy.special import erfinv
 
-from jaxbandit.core.fusion import once
+from jaxbandit.core.arithmetic import divisor, nan_unless
+from jaxbandit.core.fusion import jitted, once
 
 # The elements that share one retry a step. About one in fifty is rejected.
 _GROUP = 32
@@ -27,8 +29,9 @@ class BetaNoise(NamedTuple):
 
 
 def _open_uniform(bits: Array) -> Array:
-    """A float32 strictly between 0 and 1."""
-    return ((bits >> 9).astype(jnp.int32).astype(jnp.float32) + 0.5) * 2.0**-23
+    """A float strictly between 0 and 1."""
+    kept = min(jnp.finfo(jnp.result_type(float)).nmant, 31)
+    return ((bits >> (32 - kept)).astype(jnp.int32).astype(float) + 0.5) * 2.0**-kept
 
 
 def _attempts(key: Array, shape: tuple[int, ...]) -> tuple[Array, Array]:
@@ -38,6 +41,11 @@ def _attempts(key: Array, shape: tuple[int, ...]) -> tuple[Array, Array]:
 
 def beta_noise(key: Array, size: int) -> BetaNoise:
     """What `beta_logit` needs for `size` draws. It does not depend on their parameters, so make it in `draw`."""
+    return _beta_noise(key, int(size))
+
+
+@functools.partial(jax.jit, static_argnums=1)
+def _beta_noise(key: Array, size: int) -> BetaNoise:
     first, later = jax.random.split(key)
     return BetaNoise(*_attempts(first, (2, size)), later)
 
@@ -47,13 +55,18 @@ def _try_gamma(d: Array, normal: Array, log_uniform: Array) -> Array:
     w = normal * lax.rsqrt(9 * d)
     # Their test, with the terms that cancel taken out: 3 d times the tail of ln(1 + w)'s series.
     series = -(w**4) * (1 / 4 - w * (1 / 5 - w * (1 / 6 - w * (1 / 7 - w * (1 / 8 - w / 9)))))
-    tail = jnp.where(jnp.abs(w) < 0.15, series, jnp.log(1 + w) - w * (1 - w * (1 / 2 - w / 3)))
+    direct = jnp.log(jnp.where(w <= -1, 1, 1 + w)) - w * (1 - w * (1 / 2 - w / 3))
+    tail = jnp.where(jnp.abs(w) < (0.15 if w.dtype == jnp.float32 else 0.015), series, direct)
     return once(jnp.where((w <= -1) | (log_uniform >= 3 * d * tail), 0, d * (1 + w) ** 3))
 
 
 def _retry(d: Array, draws: Array, key: Array) -> Array:
-    """`draws` with no rejection left. Each step retries the first rejected element of every column."""
-    rows = jnp.arange(len(d))[:, None]
+    """`draws` with no rejection left. Each step retries the first rejected element of every column.
+
+    The loop ends: its test reads stored integers, and an attempt is accepted with probability over 0.95.
+    A `d` that is NaN or infinite is never rejected.
+    """
+    rows = jnp.arange(len(d), dtype=jnp.int32)[:, None]
 
     def first_rejected(draws: Array) -> Array:
         return jnp.where(draws == 0, rows, len(d)).min(axis=0)
@@ -61,21 +74,22 @@ def _retry(d: Array, draws: Array, key: Array) -> Array:
     def step(loop: Any) -> Any:
         count, row, draws = loop
         chosen = rows == row
-        own = jnp.where(chosen, d, 0).sum(axis=0)
+        own = divisor(jnp.where(chosen, d, 0).sum(axis=0))
         draws = jnp.where(chosen, _try_gamma(own, *_attempts(jax.random.fold_in(key, count), row.shape)), draws)
         return count + 1, first_rejected(draws), draws
 
     return lax.while_loop(lambda loop: (loop[1] < len(d)).any(), step, (1, first_rejected(draws), draws))[2]
 
 
+@jitted
 def beta_logit(a: Array, b: Array, noise: BetaNoise) -> Array:
     """ln(X / (1 - X)) for independent X ~ Beta(a, b), where `a` and `b` are positive vectors.
 
     The logit keeps apart draws that float32 would round to 0 or 1; `jax.nn.sigmoid` gives X.
     """
-    shapes = jnp.stack([a, b]).astype(jnp.float32)
+    shapes = jnp.stack([jnp.asarray(a, float), jnp.asarray(b, float)])
     small = shapes < 1
-    d = jnp.where(shapes > 0, shapes + small - 1 / 3, jnp.nan)
+    d = nan_unless(shapes > 0, shapes + small.astype(float) - 1 / 3)
     draws = _try_gamma(d, noise.normal, noise.log_uniform)
 
     def in_groups(x: Array) -> Array:
@@ -85,9 +99,7 @@ def beta_logit(a: Array, b: Array, noise: BetaNoise) -> Array:
     gammas = _retry(in_groups(d), in_groups(draws), noise.key).ravel()[: d.size].reshape(d.shape)
 
     def shrink() -> Array:  # Gamma(s) is Gamma(s + 1) U^(1/s)
-        logs = jnp.where(
-            small, -jax.random.exponential(jax.random.fold_in(noise.key, 0), d.shape, jnp.float32) / shapes, 0
-        )
+        logs = jnp.where(small, -jax.random.exponential(jax.random.fold_in(noise.key, 0), d.shape, float) / shapes, 0)
         return logs[0] - logs[1]
 
     return jnp.log(gammas[0] / gammas[1]) + lax.cond(small.any(), shrink, lambda: jnp.zeros_like(d[0]))

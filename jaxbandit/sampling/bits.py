@@ -1,13 +1,20 @@
 """Numbers from random 32-bit words, so that one call of the generator can serve several purposes."""
 
+from typing import Any
+
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
+
+from jaxbandit.core import checks
+from jaxbandit.core.fusion import jitted
 
 
+@jitted
 def uniform_from_bits(bits: Array) -> Array:
-    """A float32 in [0, 1), in steps of 2^-31 near 0. `jax.random.uniform`'s 2^-23 would overpay rare rewards."""
-    return jnp.minimum((bits >> 1).astype(jnp.int32).astype(jnp.float32) * 2.0**-31, 1 - 2.0**-24)
+    """A float in [0, 1), in steps of 2^-31 near 0. `jax.random.uniform`'s 2^-23 would overpay rare rewards."""
+    u = (bits >> 1).astype(jnp.int32).astype(float) * 2.0**-31
+    return jnp.minimum(u, 1 - float(jnp.finfo(u.dtype).epsneg))
 
 
 def index_from_bits(bits: Array, size: int) -> Array:
@@ -15,12 +22,19 @@ def index_from_bits(bits: Array, size: int) -> Array:
     return (bits % jnp.uint32(size)).astype(jnp.int32)
 
 
-def edges_of(weights: np.ndarray) -> np.ndarray:
+def edges_of(weights: Any) -> Any:
     """Non-negative `weights` as the cumulative table to search. In integers, as float32 would lose small weights."""
+    if checks.is_traced(weights):
+        # As in `arms._invert`, rounding must not give a share to a weight of 0.
+        running = lax.cummax(jnp.where(weights > 0, jnp.cumsum(weights), 0))
+        shares = jnp.where(running == running[-1], 1, running / running[-1])
+        # With edges of 0 every index is out of range, which the engine reports.
+        return jnp.where((weights >= 0).all() & weights.any(), jnp.round(shares * 2.0**31), 0).astype(jnp.uint32)
     total = np.cumsum(weights, dtype=np.float64)
     return np.round(total / total[-1] * 2**31).astype(np.uint32)
 
 
+@jitted
 def weighted_index_from_bits(bits: Array, edges: Array) -> Array:
     """An index drawn by the weights behind `edges`, each within 2^-31 of its share, and never one of weight 0."""
     return jnp.searchsorted(edges, bits >> 1, side="right", method="scan_unrolled")

@@ -5,8 +5,8 @@ from typing import Any
 
 import jax.numpy as jnp
 from jax import Array
-from jax.scipy.special import xlog1py
 
+from jaxbandit.core.arithmetic import divisor, xlog1py
 from jaxbandit.theory import domains
 
 _ARMS: dict[str, int | None] = {"arms": None}
@@ -30,12 +30,13 @@ def lai_robbins_bound(means: Any, *, t: Any, std: Any = None) -> Array:
     means = domains.shaped("means", means, _ARMS, *((0, 1) if std is None else ()))
     best, gaps = means.max(), jnp.asarray(means.max() - means)
     if std is None:
-        divergences = xlog1py(means, -gaps / best) + xlog1py(1 - means, gaps / (1 - best))
+        rest = jnp.where(gaps == 0, 1, 1 - best)
+        divergences = xlog1py(means, -gaps / divisor(best)) + xlog1py(1 - means, gaps / rest)
     else:
         (std,) = domains.checked(std=std)
         std = domains.shaped("std", std, {"arms": len(means)} if std.ndim else {})
         divergences = (gaps / std) ** 2 / 2
-    return _sum_over_worse_arms(gaps, gaps / divergences) * jnp.log(t)
+    return _sum_over_worse_arms(gaps, gaps / jnp.where(gaps == 0, 1, divergences)) * jnp.log(t)
 
 
 def ucb1_bound(means: Any, *, t: Any) -> Array:
@@ -47,7 +48,7 @@ def ucb1_bound(means: Any, *, t: Any) -> Array:
     (t,) = domains.checked(t=t)
     means = domains.shaped("means", means, _ARMS, 0, 1)
     gaps = jnp.asarray(means.max() - means)
-    return _sum_over_worse_arms(gaps, 8 / gaps) * jnp.log(t) + (1 + math.pi**2 / 3) * gaps.sum()
+    return _sum_over_worse_arms(gaps, 8 / divisor(gaps)) * jnp.log(t) + (1 + math.pi**2 / 3) * gaps.sum()
 
 
 def exp3_bound(*, arms: Any, t: Any, gamma: Any = None) -> Array:

@@ -4,7 +4,6 @@ import math
 import reprlib
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 
@@ -26,14 +25,9 @@ _RANGES: dict[str, dict[str, Any]] = {
 }
 
 
-def traced(*values: Any) -> bool:
-    """Whether any of `values` is being traced."""
-    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(values))
-
-
 def numbers(name: str, value: Any, **limits: Any) -> Any:
     """A float array of any shape, each entry within the `limits` of `checks.number`."""
-    if traced(value):
+    if checks.is_traced(value):
         return jnp.asarray(value, float)
     values = np.asarray(value)
     if values.dtype.kind not in "biuf":
@@ -48,9 +42,10 @@ def numbers(name: str, value: Any, **limits: Any) -> Any:
 def whole(name: str, value: Any, low: int = 1, high: int = checks.INT32_MAX) -> Any:
     """A float array of whole numbers from `low` to `high`."""
     values = numbers(name, value)
-    if not traced(values):
-        for bad in values[(values % 1 != 0) | (values < low) | (values > high)][:1]:
-            checks.integer(name, int(bad) if bad.is_integer() else bad, low, high)
+    if not checks.is_traced(values):
+        bad = values[(values % 1 != 0) | (values < low) | (values > high)]
+        if bad.size:
+            checks.integer(name, int(bad[0]) if bad[0].is_integer() else bad[0], low, high)
     return values
 
 
@@ -62,7 +57,7 @@ def checked(**arguments: Any) -> list[Any]:
     }
     for name in ("epsilon", "next_epsilon", "prior_floor"):
         floor, arms = values.get(name, 0), values.get("arms", 1)
-        if not traced(floor, arms) and np.any(floor * arms > 1 + _ROUNDING):
+        if not checks.is_traced(floor, arms) and np.any(floor * arms > 1 + _ROUNDING):
             raise ValueError(f"{name} must be in (0, 1 / arms], got {np.max(floor):g} with {np.max(arms):g} arms")
     return list(values.values())
 
@@ -70,22 +65,17 @@ def checked(**arguments: Any) -> list[Any]:
 def shaped(name: str, value: Any, axes: dict[str, int | None], low: float = -math.inf, high: float = math.inf) -> Any:
     """A float array with the named `axes`, each of the given length or, for None, of any length above 0."""
     values = numbers(name, value, low=low, high=high)
-    fits = values.ndim == len(axes) and all(
-        size > 0 and wanted in (None, size) for wanted, size in zip(axes.values(), values.shape, strict=True)
-    )
-    if not fits:
-        shape = ", ".join(axis if size is None else f"{axis}={size}" for axis, size in axes.items())
-        raise ValueError(f"{name} must have shape ({shape}), got shape {values.shape}")
+    checks.shape(name, values.shape, list(axes.items()))
     return values
 
 
 def distributions(name: str, value: Any, axes: dict[str, int | None]) -> Any:
     """Probabilities that sum to 1 along the last of `axes`."""
     values = shaped(name, value, axes, 0)
-    if not traced(values):
+    if not checks.is_traced(values):
         totals = np.atleast_1d(values.sum(axis=-1))
-        for total in totals[abs(totals - 1) > 10 * _ROUNDING][:1]:
-            raise ValueError(f"{name} must sum to 1 over the arms, got {total:g}")
+        if (off := abs(totals - 1) > 10 * _ROUNDING).any():
+            raise ValueError(f"{name} must sum to 1 over the arms, got {totals[off][0]:g}")
     return values
 
 

@@ -4,10 +4,15 @@ from typing import Any
 
 import jax.numpy as jnp
 from jax import Array
-from jax.scipy.special import entr, gammaln
+from jax.scipy.special import gammaln
 
 from jaxbandit.core import checks
+from jaxbandit.core.arithmetic import nan_unless, xlogy
 from jaxbandit.theory import domains
+
+
+def _entropy(p: Array) -> Array:
+    return -xlogy(p, p).sum(axis=-1)
 
 
 def mutual_information(policy: Any) -> Array:
@@ -17,7 +22,7 @@ def mutual_information(policy: Any) -> Array:
     0.6931
     """
     policy = jnp.asarray(domains.distributions("policy", policy, domains.TABLE))
-    information = entr(policy.mean(axis=0)).sum() - entr(policy).sum(axis=1).mean()
+    information = _entropy(policy.mean(axis=0)) - _entropy(policy).mean()
     return jnp.maximum(information, 0)  # the difference of two equal entropies can round below 0
 
 
@@ -25,8 +30,8 @@ def _profile(hypothesis: Any, arms: int) -> tuple[Array, int]:
     """How many contexts get each arm, and their number. NaN if a traced hypothesis names no arm somewhere."""
     arms = checks.integer("arms", arms)
     hypothesis = domains.shaped("hypothesis", domains.whole("hypothesis", hypothesis, 0, arms - 1), {"contexts": None})
-    counts = (hypothesis[:, None] == jnp.arange(arms)).sum(axis=0)
-    return jnp.where(counts.sum() == len(hypothesis), counts, jnp.nan), len(hypothesis)
+    counts = (hypothesis[:, None] == jnp.arange(arms, dtype=float)[None]).sum(axis=0)
+    return nan_unless(counts.sum() == len(hypothesis), counts), len(hypothesis)
 
 
 def profile_entropy(hypothesis: Any, *, arms: int) -> Array:
@@ -36,7 +41,7 @@ def profile_entropy(hypothesis: Any, *, arms: int) -> Array:
     0.6931
     """
     counts, contexts = _profile(hypothesis, arms)
-    return entr(counts / contexts).sum()
+    return _entropy(counts / contexts)
 
 
 def log_prior(hypothesis: Any, *, arms: int) -> Array:

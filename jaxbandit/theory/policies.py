@@ -5,11 +5,12 @@ A policy is an array of shape (contexts, arms) whose rows sum to 1.
 
 from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from jaxbandit.core import checks
+from jaxbandit.core.arithmetic import divisor, nan_unless
 from jaxbandit.core.summation import Sum
 from jaxbandit.theory import domains
 
@@ -52,17 +53,30 @@ def reward_estimates(
     sums = lax.scan(add_block, Sum.zeros((contexts, arms)), blocks)[0].value
     visits = jnp.bincount(context, length=contexts)
     in_range = ((context >= 0) & (context < contexts) & (action >= 0) & (action < arms)).all()
-    return Estimates(jnp.where(in_range, sums / jnp.maximum(visits, 1)[:, None], jnp.nan), visits)
+    return Estimates(nan_unless(in_range, sums / divisor(visits)[:, None]), visits)
+
+
+def exponential_weights(prior: Any, values: Any, rate: Any, allowed: Any = None, xp: Any = jnp) -> Any:
+    """Equation 1 along the last axis, unchecked. Arms not `allowed` get 0, and the others need a prior above 0.
+
+    `xp=np` computes in NumPy, and so in float64.
+    """
+    if allowed is None:
+        weights = prior * xp.exp(rate * (values - values.max(axis=-1, keepdims=True)))
+    else:
+        top = xp.where(allowed, values, -xp.inf).max(axis=-1, keepdims=True)
+        weights = xp.where(allowed, prior, 0) * xp.exp(rate * xp.where(allowed, values - top, 0))
+    return weights / weights.sum(axis=-1, keepdims=True)
 
 
 def exponential_policy(rewards: Any, gamma: Any, prior: Any = None) -> Array:
     """Equation 1: q(a | s) proportional to prior(a) exp(gamma rewards(s, a)). The prior is uniform by default."""
     rewards = domains.shaped("rewards", rewards, domains.TABLE)
     (gamma,) = domains.checked(gamma=domains.shaped("gamma", gamma, {}))
-    logits = gamma * (rewards - rewards.max(axis=1, keepdims=True))
-    if prior is not None:
-        logits += jnp.log(domains.distributions("prior", prior, {"arms": rewards.shape[1]}))
-    return jax.nn.softmax(jnp.asarray(logits), axis=1)
+    arms = rewards.shape[1]
+    prior = np.ones(arms) if prior is None else domains.distributions("prior", prior, {"arms": arms})
+    xp = jnp if checks.is_traced(rewards, gamma, prior) else np
+    return jnp.asarray(exponential_weights(prior[None], rewards, gamma, prior[None] > 0, xp))
 
 
 def smoothed_policy(policy: Any, epsilon: Any) -> Array:
@@ -83,7 +97,7 @@ def expected_reward(policy: Any, means: Any, weights: Any = None) -> Array:
     if weights is None:
         return each.mean()
     weights = domains.shaped("weights", weights, {"contexts": len(means)}, 0)
-    if not domains.traced(weights):
+    if not checks.is_traced(weights):
         checks.positive("the sum of weights", weights.sum())
     return (each * weights).sum() / weights.sum()
 

@@ -42,7 +42,7 @@ def blahut_arimoto(rewards: Any, gamma: Any, *, tolerance: float = 1e-5, max_ste
     rewards = domains.shaped("rewards", rewards, domains.TABLE)
     gamma, tolerance = domains.checked(gamma=gamma, tolerance=domains.shaped("tolerance", tolerance, {}))
     found = _solve_each(rewards, gamma.reshape(-1), tolerance, checks.integer("max_steps", max_steps))
-    if not domains.traced(found) and not found.converged.all():
+    if not checks.is_traced(found) and not found.converged.all():
         first = gamma.reshape(-1)[np.argmin(found.converged)]
         raise ValueError(
             f"Blahut-Arimoto did not reach tolerance={tolerance:g} in max_steps={max_steps:,} at "
@@ -63,7 +63,7 @@ def _solve(rewards: Array, gamma: Array, tolerance: Array, max_steps: Array) -> 
     gains = gamma * (rewards - rewards.max(axis=1, keepdims=True))
 
     def growth(log_prior: Array) -> Array:
-        log_ratios = gains - logsumexp(log_prior + gains, axis=1, keepdims=True)
+        log_ratios = gains - logsumexp(log_prior[None] + gains, axis=1, keepdims=True)
         return logsumexp(log_ratios, axis=0, b=1 / contexts)
 
     def step(loop: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
@@ -72,7 +72,9 @@ def _solve(rewards: Array, gamma: Array, tolerance: Array, max_steps: Array) -> 
 
     uniform = jnp.full(arms, -np.log(arms), gains.dtype)
     _, log_prior, change = lax.while_loop(
-        lambda loop: (loop[0] < max_steps) & (loop[2].max() > tolerance), step, (jnp.int32(0), uniform, growth(uniform))
+        lambda loop: (loop[0] < max_steps.astype(jnp.int32)) & (loop[2].max() > tolerance),
+        step,
+        (jnp.int32(0), uniform, growth(uniform)),
     )
-    policy = jax.nn.softmax(log_prior + gains, axis=1)
+    policy = jax.nn.softmax(log_prior[None] + gains, axis=1)
     return Tradeoff(policy, expected_reward(policy, rewards), mutual_information(policy), change.max() <= tolerance)

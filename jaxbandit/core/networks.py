@@ -1,0 +1,46 @@
+"""The small ReLU network that `regressors.Network` and `prediction.Network` share."""
+
+import itertools
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxbandit.core import checks
+from jaxbandit.core.fusion import jitted
+
+
+class Layer(NamedTuple):
+    """An affine map, with `weights` of shape (outputs, inputs)."""
+
+    weights: Array
+    bias: Array
+
+
+def checked_widths(hidden: Iterable[Any]) -> tuple[int, ...]:
+    """The widths of the hidden layers."""
+    return tuple(checks.integer("a width in hidden", width) for width in hidden)
+
+
+def new_layers(widths: Sequence[int], weights: Callable[[int, int, int], Array]) -> list[Layer]:
+    """A layer between each of `widths` and the next, with `weights(depth, inputs, outputs)` and no bias."""
+    return [
+        Layer(weights(depth, inputs, outputs), jnp.zeros(outputs, float))
+        for depth, (inputs, outputs) in enumerate(itertools.pairwise(widths))
+    ]
+
+
+def affine(layer: Layer, x: Array) -> Array:
+    """The layer's outputs on one input, or on each row of `x`."""
+    product = x @ layer.weights.T
+    return product + jnp.broadcast_to(layer.bias, product.shape)
+
+
+@jitted
+def activations(hidden: Sequence[Layer], x: Array) -> Array:
+    """What comes out of the last of the `hidden` layers."""
+    for layer in hidden:
+        x = jax.nn.relu(affine(layer, x))
+    return x
