@@ -107,6 +107,19 @@ def _logit(weights: Weights, x: Array) -> Array:
     return networks.affine(last, networks.activations(hidden, x))[..., 0]
 
 
+def _adam(rate: Any) -> Any:
+    """`optax.adam` with a float for its count of steps, as strict promotion refuses `decay**count` for an integer."""
+    import optax
+
+    adam = optax.adam(rate)
+
+    def init(parameters: Any) -> Any:
+        moments, *rest = adam.init(parameters)
+        return moments._replace(count=jnp.zeros((), float)), *rest
+
+    return optax.GradientTransformation(init, adam.update)
+
+
 class Network(Classifier):
     """A linear classifier or a small ReLU network, trained by optax on the logistic loss plus an L1 penalty.
 
@@ -166,7 +179,7 @@ class Network(Classifier):
         def rate(step: Array) -> Array:
             return self.learning_rate * (1 - jnp.asarray(step, float) / jnp.asarray(self.steps, float))
 
-        optimizer = (self.optimizer or optax.adam)(rate)
+        optimizer = (self.optimizer or _adam)(rate)
 
         def loss(layers: Any, chosen: Array) -> Array:
             errors = optax.sigmoid_binary_cross_entropy(_logit(Weights(centre, scale, layers), x[chosen]), y[chosen])

@@ -73,9 +73,9 @@ def _retry(d: Array, draws: Array, key: Array) -> Array:
 
     def step(loop: Any) -> Any:
         count, row, draws = loop
-        chosen = rows == row
+        chosen = rows == row[None]
         own = divisor(jnp.where(chosen, d, 0).sum(axis=0))
-        draws = jnp.where(chosen, _try_gamma(own, *_attempts(jax.random.fold_in(key, count), row.shape)), draws)
+        draws = jnp.where(chosen, _try_gamma(own, *_attempts(jax.random.fold_in(key, count), row.shape))[None], draws)
         return count + 1, first_rejected(draws), draws
 
     return lax.while_loop(lambda loop: (loop[1] < len(d)).any(), step, (1, first_rejected(draws), draws))[2]
