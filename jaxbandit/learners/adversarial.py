@@ -17,7 +17,7 @@ from jaxbandit.core.summation import Sum
 from jaxbandit.learners.bases import DistributionLearner
 from jaxbandit.sampling.arms import is_arm
 
-_MOST_NEWTON_STEPS = 64  # a million arms take about ten
+_MOST_NEWTON_STEPS = 64  # a million arms take about eight
 
 
 class _ImportanceWeighted(DistributionLearner):

@@ -8,9 +8,11 @@ from jax.scipy.special import gammaln
 
 from jaxbandit.core import checks
 from jaxbandit.core.arithmetic import nan_unless, xlogy
+from jaxbandit.core.fusion import jitted
 from jaxbandit.theory import domains
 
 
+@jitted
 def _entropy(p: Array) -> Array:
     return -xlogy(p, p).sum(axis=-1)
 

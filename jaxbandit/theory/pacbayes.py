@@ -10,6 +10,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxbandit.core import checks
+from jaxbandit.core.fusion import jitted
 from jaxbandit.theory.domains import checked
 
 E_MINUS_2 = math.e - 2
@@ -20,11 +21,12 @@ def grid_size(t: Any, log_confidence: Any, c: Any) -> Array:
     return jnp.maximum(0, jnp.ceil(0.5 * jnp.log(E_MINUS_2 * t / log_confidence) / jnp.log(c))) + 1
 
 
+@jitted
 def _confidence_cost(t: Any, delta: Any, c: Any, all_rounds: Any) -> Array:
     """ln(2 m_t / delta), with delta / (t (t + 1)) for `all_rounds`."""
     t = jnp.asarray(t, float)  # t (t + 1) overflows int32 at t = 46,341
     union = jnp.log(t * (t + 1))
-    log_confidence = jnp.log(2 / delta) + jnp.where(checks.flag("all_rounds", all_rounds), union, 0)
+    log_confidence = jnp.log(2 / delta) + jnp.where(all_rounds, union, 0)
     return log_confidence + jnp.log(grid_size(t, log_confidence, c))
 
 
@@ -33,6 +35,7 @@ def complexity(
 ) -> Array:
     """C_t = N I + K (ln N + ln K) + ln(2 m_t / delta), with delta / (t (t + 1)) for `all_rounds`."""
     t, delta, c = checked(t=t, delta=delta, c=c)
+    all_rounds = checks.flag("all_rounds", all_rounds)
     return divergence_bound(information, contexts=contexts, arms=arms) + _confidence_cost(t, delta, c, all_rounds)
 
 
@@ -113,7 +116,7 @@ def bernstein_bound(
     divergence, t, variance, increment, delta, c = checked(
         divergence=divergence, t=t, variance=variance, increment=increment, delta=delta, c=c
     )
-    cost = divergence + _confidence_cost(t, delta, c, all_rounds)
+    cost = divergence + _confidence_cost(t, delta, c, checks.flag("all_rounds", all_rounds))
     mild = cost * (c * increment) ** 2 <= E_MINUS_2 * variance
     return jnp.where(mild, (1 + c) * jnp.sqrt(E_MINUS_2 * variance * cost), 2 * increment * cost)
 
@@ -136,6 +139,7 @@ def variance_bound(*, t: Any, epsilon: Any) -> Array:
     return jnp.asarray(2 * t / epsilon)
 
 
+@jitted
 def _profile_cost(nats: Any, contexts: Any, arms: Any) -> Array:
     return contexts * nats + arms * (jnp.log(contexts) + jnp.log(arms))
 

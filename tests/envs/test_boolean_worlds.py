@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from jaxbandit import envs, learners
+import jaxbandit as jb
+from jaxbandit import envs, hypotheses, learners
 from tests.support import assert_matches, history
 
 RANDOM = learners.IgnoreContext(learners.EpsilonGreedy(1))
@@ -67,8 +68,59 @@ def test_returns_on_the_papers_world_by_hand():
         (lambda: envs.Associative(2).expected_return([0.5] * 4), ValueError, "whole numbers"),
         (lambda: envs.Associative(2).expected_return(lambda x: [0.5, 0.4]), ValueError, "sum to 1"),
         (lambda: envs.Associative(2).expected_return([0, 1]), ValueError, "each of 4 inputs"),
+        (lambda: envs.Associative(2, hypotheses.Conjunctions(1)).expected_return(), ValueError, "for_seed"),
+        (lambda: envs.Associative(2, hypotheses.Conjunctions), TypeError, "pass an instance"),
+        (lambda: envs.Associative(2, hypotheses.Conjunctions(3)), ValueError, "no member"),
+        (lambda: envs.Associative(1000, hypotheses.Conjunctions(2)), ValueError, "targets can be drawn from at most"),
     ],
 )
 def test_bad_input_is_named(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+@pytest.mark.parametrize(
+    ("target", "truth"),
+    [
+        (lambda x: x[0] & ~x[1], [0, 1, 0, 0]),
+        (lambda x: x[0], [0, 1, 0, 1]),
+        (lambda x: ~x[1], [1, 1, 0, 0]),
+        (lambda x: x[0] + x[1] == 1, [0, 1, 1, 0]),
+        (lambda x: x[0] - x[1] > 0, [0, 1, 0, 0]),
+        (lambda x: x @ x > 1, [0, 0, 0, 1]),
+    ],
+)
+def test_a_target_may_use_logic_or_arithmetic(target, truth):
+    env = envs.Associative(2, target, [[0, 1]])
+    for kind in (bool, float):
+        assert jax.vmap(env.means)(env.distribution()[0].astype(kind))[:, 0].tolist() == truth
+
+
+def test_each_seed_draws_its_targets():
+    literals, payoffs = hypotheses.Conjunctions(1), [[0, 1]] * 3
+
+    def tables(targets):
+        """For each seed and arm, the target's truth table as a number."""
+
+        def table(seed):
+            run = jb.rollout(envs.Associative(2, targets, payoffs), learners.Uniform(), horizon=60, seed=seed)
+            return 2 ** jnp.arange(4) @ jnp.zeros((4, 3)).at[run.context].set(run.means)
+
+        return np.asarray(jax.jit(jax.vmap(table))(jnp.arange(400)))
+
+    shared, own = tables(literals), tables([literals, "x1", literals])
+    assert (shared == shared[:, :1]).all()
+    assert set(shared[:, 0]) == {0b1010, 0b0101, 0b1100, 0b0011}
+    assert (own[:, 1] == 0b1010).all()
+    pairs = np.unique(own, axis=0, return_counts=True)[1]
+    assert len(pairs) == 16
+    assert stats.chisquare(pairs).pvalue > 1e-3
+
+    for targets, expected in ((literals, shared), ([literals, "x1", literals], own)):
+        for seed in range(4):
+            fixed = envs.Associative(2, targets, payoffs).for_seed(seed)
+            assert (
+                2 ** np.arange(4) @ np.asarray(jax.vmap(fixed.means)(fixed.distribution()[0])) == expected[seed]
+            ).all()
+    run = jb.rollout(fixed, learners.Uniform(), horizon=20, seed=9)
+    np.testing.assert_array_equal(run.means, jax.vmap(fixed.means)(run.features))

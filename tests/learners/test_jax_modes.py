@@ -29,8 +29,8 @@ LEARNERS = {name: builtin.instance(name) for name in builtin.LEARNERS} | {
     "ExploreThenPredict": learners.ExploreThenPredict(prediction.MaxDiversity(hypotheses.DNF(2, 1)), 1),
     "SlidingWindowUCB": learners.SlidingWindowUCB(2),
 }
-PAIRS = {name: (world_for(learner), learner) for name, learner in LEARNERS.items()}
-PAIRS |= {f"{name}, masked": (envs.Sleeping(env), learner) for name, (env, learner) in PAIRS.items()}
+PAIRS = {name: (envs.Sleeping(world_for(learner)), learner) for name, learner in LEARNERS.items()}
+PAIRS |= {f"{name}, no mask": (PAIRS[name][0].env, LEARNERS[name]) for name in ("EXP4P", "PACBayes", "TsallisINF")}
 PAIRS |= {name: (builtin.instance(name), learners.Uniform()) for name in builtin.ENVIRONMENTS}
 PAIRS |= {
     "schedule": (COINS, learners.EpsilonGreedy(schedules.CubeRoot())),
@@ -44,7 +44,10 @@ PAIRS |= {
     "linear per arm": (PER_ARM, learners.LinThompson()),
     "logistic": (PER_ARM, learners.SquareCB(regressor=regressors.Logistic(learning_rate=0.1))),
     "network": (BITS, learners.SquareCB(regressor=regressors.Network([2]))),
-    "stumps": (BITS, learners.ExploreThenPredict(prediction.CostSensitive(prediction.ERM(hypotheses.Stumps([0.5]))), 3)),
+    "stumps": (
+        BITS,
+        learners.ExploreThenPredict(prediction.CostSensitive(prediction.ERM(hypotheses.Stumps([0.5]))), 3),
+    ),
     "classifier": (BITS, learners.ExploreThenPredict(NETWORK, 3)),
     "priors": (envs.Gaussian(envs.Normal(3), [1, 2, 3]), learners.Uniform()),
     "uniform prior": (envs.Drifting(envs.Uniform(3, 0.1, 0.9), std=0.5), learners.Uniform()),
@@ -82,11 +85,15 @@ def test_traced_settings_strict_promotion_and_float64(name):
         assert "f32[" not in str(jax.make_jaxpr(run)(rebuilt(env), learner))
 
 
-@pytest.mark.parametrize("name", PAIRS)
+# Each new operation compiles alone here, so the pairs with the most operations have one stand-in.
+SLOW = ("ExploreThenPredict", "stumps", "classifier", "Boolean rows", "network", "ones", "inputs", "logistic")
+
+
+@pytest.mark.parametrize("name", [name for name in PAIRS if name not in SLOW])
 def test_a_healthy_run_makes_no_nan(name):
     env, learner = PAIRS[name]
     with jax.debug_nans(), jax.disable_jit(), strict():
-        state = jb.rollout(env, learner, horizon=9 if name in ("stumps", "classifier") else 4).state
+        state = jb.rollout(env, learner, horizon=4).state
         learner.diagnostics(state, env.spec, jnp.int32(4))
 
 
@@ -103,7 +110,7 @@ SMOOTH = {
     "EXP3IX": lambda x: (SLEEPY, learners.EXP3IX(x)),
     "TsallisINF": lambda x: (SLEEPY, learners.TsallisINF(5 * x)),
     "GradientBandit": lambda x: (SLEEPY, learners.GradientBandit(x)),
-    "EXP4P": lambda x: (SLEEPY_BITS, learners.EXP4P(hypotheses.Conjunctions(1), x, x / 2)),
+    "EXP4P": lambda x: (SLEEPY_BITS, learners.EXP4P(hypotheses.Conjunctions(1), x, x)),
     "PACBayes": lambda x: (SLEEPY_TABLE, learners.PACBayes(epsilon=x / 2, gamma=schedules.BalancedGamma(100 * x))),
     "ExactPACBayes": lambda x: (TABLE, learners.ExactPACBayes(True, schedules.CubeRoot(x), delta=x)),
     "LinEpsilonGreedy": lambda x: (SLEEPY_BITS, learners.LinEpsilonGreedy(x, x)),
@@ -123,7 +130,7 @@ def test_gradients_equal_finite_differences(name):
     assert slope == pytest.approx(difference, rel=1e-6)
 
 
-@pytest.mark.parametrize("name", LEARNERS)
+@pytest.mark.parametrize("name", [name for name in LEARNERS if name not in SMOOTH])
 def test_every_learner_can_be_differentiated(name):
     def total(env, learner):
         run = jb.rollout(env, learner, horizon=5)

@@ -86,3 +86,16 @@ def test_large_sums_lose_no_small_reward():
 def test_a_schedule_outside_the_theorem_is_refused(epsilon):
     with pytest.raises(ValueError, match=r"epsilon must lie in \(0, 1/4\] and never increase"):
         jb.simulate(WORLD, learners.PACBayes(epsilon=epsilon), horizon=100, seeds=1)
+
+
+@pytest.mark.parametrize("kind", [learners.PACBayes, learners.ExactPACBayes])
+def test_a_constant_epsilon_equals_a_constant_schedule_and_is_at_most_one_over_the_arms(kind):
+    env = envs.Tabular([[0.9, 0.1], [0.2, 0.6]])
+    swept = jb.sweep(env, kind(epsilon=0.1), {"epsilon": [0.1, 0.5]}, horizon=100, seeds=2).data
+    scheduled = jb.simulate(env, kind(epsilon=lambda t, arms: 0.1), horizon=100, seeds=2).data
+    for name in ("regret", "bound"):
+        np.testing.assert_allclose(swept[name].sel(epsilon=0.1).squeeze(), scheduled[name].squeeze(), rtol=1e-5)
+    with pytest.raises(ValueError, match=r"epsilon must lie in \(0, 1/2\] with 2 arms, got 0.6"):
+        jb.simulate(env, kind(epsilon=0.6), horizon=10)
+    with pytest.raises(ValueError, match=r"epsilon must be in \(0, 1\], got 0"):
+        kind(epsilon=0)

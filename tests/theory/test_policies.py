@@ -104,3 +104,10 @@ def test_running_out_of_steps_is_reported():
 def test_bad_arguments_are_refused_by_name(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("gamma", [3.0, 20.0, 300.0])
+def test_information_has_its_gradient_at_a_sharp_policy(gamma):
+    # Each context gives its own arm q = sigmoid(gamma / 2), so I = ln 2 - H(q) and dI/dgamma = gamma q (1 - q) / 4.
+    slope = jax.grad(lambda gamma: theory.mutual_information(theory.exponential_policy(np.eye(2) / 2, gamma)))(gamma)
+    assert float(slope) == pytest.approx(gamma / (16 * math.cosh(gamma / 4) ** 2), rel=1e-3, abs=1e-12)

@@ -1,0 +1,61 @@
+"""Problems that float32 would change."""
+
+import warnings
+
+import jax
+import numpy as np
+import pytest
+
+import jaxbandit as jb
+from jaxbandit import envs, learners
+
+CLOSE = [0, 1e6, 1e6 + 0.03]
+HALVES = [0.5, 0.5 + 1e-8]
+CHANGED = {
+    "Gaussian": lambda: envs.Gaussian(CLOSE),
+    "two of many arms": lambda: envs.Gaussian([*range(1000), *CLOSE]),
+    "Bernoulli": lambda: envs.Bernoulli(HALVES),
+    "Tabular": lambda: envs.Tabular([[0.1, 0.9], HALVES]),
+    "Piecewise": lambda: envs.Piecewise([[0.1, 0.9], HALVES], [5]),
+    "Drifting": lambda: envs.Drifting(HALVES),
+    "Adversarial": lambda: envs.Adversarial([CLOSE] * 5),
+    "RewardRows": lambda: envs.RewardRows(np.ones((5, 1)), [CLOSE] * 5),
+    "Associative": lambda: envs.Associative(payoffs=np.transpose([HALVES, HALVES])),
+    "weights": lambda: envs.Logistic(3, 1, weights=np.transpose([CLOSE])),
+    "noise": lambda: envs.Gaussian([1e6, 2e6], 0.01),
+    "noise about a prior": lambda: envs.Gaussian(envs.Normal(2, 1e6, 1e3), 0.01),
+    "changing noise": lambda: envs.Piecewise([[1e6, 2e6]], [], std=0.01),
+    "linear noise": lambda: envs.Linear(2, 1, 0.01, weights=[[1e6], [2e6]]),
+    "Normal": lambda: envs.Normal(2, 1e6, 0.1),
+    "Uniform": lambda: envs.Uniform(2, 1e6, 1e6 + 1),
+    "drift": lambda: envs.Drifting([0.4, 0.6], drift=1e-8),
+}
+
+
+@pytest.mark.parametrize("name", CHANGED)
+def test_a_change_by_rounding_is_flagged_at_the_users_line_unless_in_float64(name):
+    with pytest.warns(UserWarning, match="float32.*jax_enable_x64") as warned:
+        CHANGED[name]()
+    assert warned[0].filename == __file__
+    with jax.enable_x64(), warnings.catch_warnings(action="error"):
+        CHANGED[name]()
+
+
+def test_ordinary_problems_are_not_flagged():
+    random = np.random.default_rng(0)
+    with warnings.catch_warnings(action="error"):
+        for shape in [(1, 10), (1, 10_000), (100, 20), (500, 2), (100_000, 2)] * 10:
+            envs.Tabular(random.random(shape))
+            envs.Adversarial(random.normal(100, 10, shape))
+        envs.Bernoulli([0.3, 0.1 + 0.2])
+        envs.Bernoulli([0, 1e-9])
+        envs.Gaussian([1e6, 1e6], std=0)
+        envs.Drifting(envs.Uniform(3, 0.5, 0.5), drift=0)
+
+
+def test_float64_keeps_a_small_gap_in_a_table_of_rows():
+    with jax.enable_x64():
+        env = envs.RewardRows([[0.1]], [CLOSE], replace_rows=True)
+        run = jb.rollout(env, learners.Uniform(), horizon=20)
+        assert np.asarray(run.features)[0, 0] == 0.1
+        np.testing.assert_allclose(np.unique(np.asarray(run.regret))[1], 0.03, rtol=1e-8)
