@@ -33,6 +33,16 @@ def c_baseline(*args: object) -> CRun:
     return CRun(*map(float, subprocess.check_output([c_program(), *map(str, args)]).split()))
 
 
+@functools.cache
+def checkout(commit: str) -> Path:
+    """A folder to put on PYTHONPATH, with the package as it was at `commit`."""
+    folder = Path(tempfile.mkdtemp())
+    atexit.register(shutil.rmtree, folder)
+    archive = subprocess.check_output(["git", "archive", commit, "jaxbandit"], cwd=Path(__file__).parents[1])
+    subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+    return folder
+
+
 class Cost(NamedTuple):
     seconds: float
     gigabytes: float

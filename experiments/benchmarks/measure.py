@@ -112,6 +112,13 @@ class Bench:
         entries = [entry for entry in workload.entries if entry.role != "all cores" or len(CORES) > 1]
         return self._in_turns(workload, entries, ROUNDS[workload.world])
 
+    def against(self, workload: Workload, earlier: Path) -> list[tuple[Row, Row]]:
+        """Each of our own rows, from the package in `earlier` and from this one."""
+        ours = [entry for entry in workload.entries if entry.maker.startswith("ours.")]
+        both = [each for entry in ours for each in (entry._replace(path=str(earlier)), entry)]
+        rows = self._in_turns(workload, both, ROUNDS[workload.world])
+        return list(zip(rows[::2], rows[1::2], strict=True))
+
     def on_gpu(self, workload: Workload) -> list[Row]:
         """One width at a time, so that they do not share the device's memory."""
         entries = [Entry("jaxbandit, GPU", "gpu", "ours.built_in", runs) for runs in GPU_RUNS]
@@ -128,12 +135,13 @@ class Bench:
         row = Row(workload.name, entry.label, entry.role, cores, runs, rounds, entry.differs)
         if entry.role == "c":
             return _C(row, workload.learner)
-        if entry.package in self.peers.missing:
+        if entry.package and entry.package in self.peers.missing:
             row.problem = f"missing: {self.peers.missing[entry.package]}"
         job = Job(workload.world, workload.learner, runs, rounds, str(self.folder))
         python = str(self.peers.python) if entry.package else sys.executable
         command = [python, "-m", "benchmarks.worker", entry.maker, json.dumps(job)]
-        return stack.enter_context(_Worker(row, command, ANY_BACKEND if entry.role == "gpu" else CPU_ONLY))
+        variables = (ANY_BACKEND if entry.role == "gpu" else CPU_ONLY) | ({"PYTHONPATH": entry.path} if entry.path else {})
+        return stack.enter_context(_Worker(row, command, variables))
 
     def _in_turns(self, workload: Workload, entries: Sequence[Entry], rounds: int) -> list[Row]:
         digits = self.folder / "digits.npz"

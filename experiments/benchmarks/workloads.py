@@ -40,6 +40,7 @@ class Entry(NamedTuple):
     runs: int
     package: str = ""
     differs: str = ""  # why its result is not comparable with ours, if so
+    path: str = ""  # where to import jaxbandit from, if not from this checkout
 
 
 class Workload(NamedTuple):

@@ -119,7 +119,7 @@ def draws(rng, x, y, inner):
 
 
 def branch(rng, x, y, inner):
-    first, second, third = (lambda x, f=inner(): like(f(x, y), x) for _ in range(3))
+    first, second, third = (lambda x, f=f: like(f(x, y), x) for f in (inner(), inner(), inner()))
     if rng.random() < 0.5:
         return lax.cond(y.ravel()[0] > 0, first, second, x)
     return lax.switch(y.ravel()[0].astype(jnp.int32), [first, second, third], x)
