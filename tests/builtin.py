@@ -34,7 +34,7 @@ _ARGUMENTS = {
     "RewardRows": {"x": _RANDOM.normal(size=(60, 2)), "rewards": _RANDOM.normal(size=(60, 3))},
     "Sleeping": {"env": _COINS},
     "Tabular": {"means": [[0.2, 0.5, 0.8], [0.9, 0.5, 0.1]], "weights": [1, 3]},
-    "Wrapper": {"env": _COINS},
+    "envs.Wrapper": {"env": _COINS},
 }
 
 
@@ -50,7 +50,9 @@ def _classes(package, base):
 
 
 LEARNERS = _classes(learners, jb.Learner)
-ENVIRONMENTS = _classes(envs, jb.Environment)
+ENVIRONMENTS = {
+    f"envs.{name}" if name in LEARNERS else name: kind for name, kind in _classes(envs, jb.Environment).items()
+}
 
 
 def instance(name):

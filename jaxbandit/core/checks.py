@@ -102,6 +102,15 @@ def integer(name: str, value: Any, low: int = 1, high: int = INT32_MAX) -> int:
     return int(real)
 
 
+def size(name: str, value: Any, low: int = 1) -> int:
+    """An `integer` that sets a shape, and so cannot be traced."""
+    if is_traced(value):
+        raise TypeError(
+            f"{name} sets a shape, so it must be a Python number, not traced; under jax.jit, make it static"
+        )
+    return integer(name, value, low)
+
+
 def flag(name: str, value: Any) -> bool:
     """True or False."""
     if is_traced(value):

@@ -21,7 +21,7 @@ class Layer(NamedTuple):
 
 def checked_widths(hidden: Iterable[Any]) -> tuple[int, ...]:
     """The widths of the hidden layers."""
-    return tuple(checks.integer("a width in hidden", width) for width in hidden)
+    return tuple(checks.size("a width in hidden", width) for width in hidden)
 
 
 def new_layers(widths: Sequence[int], weights: Callable[[int, int, int], Array]) -> list[Layer]:

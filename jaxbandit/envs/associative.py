@@ -84,7 +84,7 @@ class Associative(Environment):
 
     def __post_init__(self) -> None:
         self.set_fields(
-            bits=checks.integer("bits", self.bits),
+            bits=checks.size("bits", self.bits),
             payoffs=checks.array("payoffs", self.payoffs, ("arms", "2"), 0, 1),
         )
         if self.payoffs.shape[1] != 2:

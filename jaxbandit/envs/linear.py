@@ -26,7 +26,7 @@ class _Features(Environment):
     weights: Any = dataclasses.field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
-        self.set_fields(arms=checks.integer("arms", self.arms), features=checks.integer("features", self.features))
+        self.set_fields(arms=checks.size("arms", self.arms), features=checks.size("features", self.features))
         axes = ("features",) if checks.flag("per_arm", self.per_arm) else ("arms", "features")
         if self.weights is not None:
             self.set_fields(weights=priors.checked("weights", self.weights, axes))

@@ -25,7 +25,8 @@ class Prior(Component, abc.ABC):
     shape: Any = static()
 
     def __post_init__(self) -> None:
-        self.set_fields(shape=tuple(checks.integer("shape", size) for size in np.ravel(self.shape)))
+        sizes = [self.shape] if checks.is_traced(self.shape) else np.ravel(self.shape)
+        self.set_fields(shape=tuple(checks.size("shape", size) for size in sizes))
 
     @property
     def support(self) -> tuple[float, float]:

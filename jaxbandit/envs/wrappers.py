@@ -74,7 +74,7 @@ class Delayed(Wrapper):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.set_fields(rounds=checks.integer("rounds", self.rounds, 0))
+        self.set_fields(rounds=checks.size("rounds", self.rounds, 0))
 
     @property
     def spec(self) -> Spec:
@@ -95,7 +95,7 @@ class Batched(Wrapper):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.set_fields(size=checks.integer("size", self.size))
+        self.set_fields(size=checks.size("size", self.size))
 
     @property
     def spec(self) -> Spec:

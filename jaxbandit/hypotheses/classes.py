@@ -34,7 +34,7 @@ class Conjunctions(HypothesisClass):
     literals: int = static(default=2)
 
     def __post_init__(self) -> None:
-        self.set_fields(literals=checks.integer("literals", self.literals))
+        self.set_fields(literals=checks.size("literals", self.literals))
 
     def size(self, features: int) -> int:
         return math.comb(features, self.literals) * 2**self.literals
@@ -74,7 +74,7 @@ class DNF(HypothesisClass):
     literals: int = static(default=2)
 
     def __post_init__(self) -> None:
-        self.set_fields(terms=checks.integer("terms", self.terms), literals=checks.integer("literals", self.literals))
+        self.set_fields(terms=checks.size("terms", self.terms), literals=checks.size("literals", self.literals))
 
     def _term_classes(self, features: int) -> list[Conjunctions]:
         return [Conjunctions(length) for length in range(1, min(self.literals, features) + 1)]

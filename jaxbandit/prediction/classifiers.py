@@ -10,7 +10,7 @@ from jax import Array, lax
 
 from jaxbandit import sampling
 from jaxbandit.core import checks, networks
-from jaxbandit.core.arithmetic import nan_unless
+from jaxbandit.core.arithmetic import divisor, nan_unless
 from jaxbandit.core.component import Component, static
 from jaxbandit.core.records import Spec
 from jaxbandit.hypotheses import Conjunctions, HypothesisClass, WithComplements, answers
@@ -102,7 +102,8 @@ class Weights(NamedTuple):
 
 
 def _logit(weights: Weights, x: Array) -> Array:
-    x = (x - jnp.broadcast_to(weights.centre, x.shape)) / jnp.broadcast_to(weights.scale, x.shape)
+    scale = divisor(weights.scale)  # a learner's model is all zeros until it is trained
+    x = (x - jnp.broadcast_to(weights.centre, x.shape)) / jnp.broadcast_to(scale, x.shape)
     *hidden, last = (networks.Layer(matrix.T, bias) for matrix, bias in weights.layers)
     return networks.affine(last, networks.activations(hidden, x))[..., 0]
 
@@ -150,7 +151,7 @@ class Network(Classifier):
         self.set_fields(
             hidden=networks.checked_widths(self.hidden),
             steps=checks.integer("steps", self.steps),
-            batch=checks.integer("batch", self.batch),
+            batch=checks.size("batch", self.batch),
             learning_rate=checks.positive("learning_rate", self.learning_rate),
             penalty=checks.number("penalty", self.penalty, 0),
         )

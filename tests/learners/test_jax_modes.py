@@ -85,7 +85,7 @@ def test_traced_settings_strict_promotion_and_float64(name):
         assert "f32[" not in str(jax.make_jaxpr(run)(rebuilt(env), learner))
 
 
-# Each new operation compiles alone here, so the pairs with the most operations have one stand-in.
+# Each new operation compiles alone here, so the pairs with the most operations are left out.
 SLOW = ("ExploreThenPredict", "stumps", "classifier", "Boolean rows", "network", "ones", "inputs", "logistic")
 
 
@@ -95,6 +95,13 @@ def test_a_healthy_run_makes_no_nan(name):
     with jax.debug_nans(), jax.disable_jit(), strict():
         state = jb.rollout(env, learner, horizon=4).state
         learner.diagnostics(state, env.spec, jnp.int32(4))
+
+
+def test_a_network_that_is_not_yet_trained_makes_no_nan():
+    env, learner = PAIRS["classifier"]
+    state = learner.init(env.spec, jax.random.key(0))
+    with jax.debug_nans(), jax.disable_jit(), strict():
+        learner.scores(state, jb.Observation(1, features=jnp.zeros(2)))
 
 
 def log_likelihood(env, learner):
@@ -180,6 +187,8 @@ def test_a_traced_table_declares_no_range():
         (lambda x: envs.Piecewise([MEANS] * 2, x), "changes must be 1 increasing"),
         (lambda x: envs.Sleeping(COINS, x), "each of the 3 arms"),
         (lambda x: envs.Classification(np.eye(2), x), "give names"),
+        (lambda x: envs.Delayed(COINS, x[0]), "rounds sets a shape"),
+        (lambda x: envs.Uniform((2, x[0])), "shape sets a shape"),
     ],
 )
 def test_traced_shapes_and_concrete_values_are_still_checked(build, message):
