@@ -93,7 +93,7 @@ class _Run:
         program = programs.Program.of(self.setup)  # so that what `simulate` would refuse is refused here
         program.check_memory(self.case.owners)
         self._play = functools.partial(_play, columns)
-        first = self.setup, program.state, np.int32(1), program.stages.draw.result
+        first = self.setup, program.state, np.int32(1), program.sample.noise
         self.row: Row = programs.shapes(self._play, *first)[2]
 
     def compiled(self, function: Callable[..., Any], *args: Any) -> Callable[..., Any]:

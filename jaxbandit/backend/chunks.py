@@ -15,6 +15,7 @@ from jaxbandit.engine.keys import is_key
 from jaxbandit.engine.runs import PerRun, is_per_run
 
 _CHUNK_SECONDS = 0.2
+_PASSED_BYTES = 2**12
 
 
 class Chunk(NamedTuple):
@@ -41,12 +42,15 @@ def play(
 
     `settings` are the leaves of its setup. The program's context must be applied.
     """
-    settings = jax.device_put(laid_out(program.context, settings), device)
-    start, advance = program.compiled(settings, device)
-    carry = start(settings)
+    settings = laid_out(program.context, settings)
+    compiled = program.compiled(settings, device)
+    # A small array is cheaper to pass with each call than to place on the device.
+    settings = jax.tree.map(lambda x: jax.device_put(x, device) if x.nbytes > _PASSED_BYTES else x, settings)
+    carry = compiled.start(settings)
     if state is not None:
         carry = jax.device_put(_restored(carry, state), device, may_alias=False)
-    length = loop.BLOCK
+    # Other settings may make the loop slower than it last was, so the first chunk is a shorter one.
+    length = max(loop.BLOCK, int(compiled.rate * _CHUNK_SECONDS / 4))
     while t < rounds[-1]:
         first = int(np.searchsorted(rounds, t, side="right"))
         due = rounds[first : first + program.stops - 1]
@@ -57,9 +61,9 @@ def play(
         count = int(np.searchsorted(stops, end)) + 1
 
         began = time.perf_counter()
-        carry, (terms, measured) = advance(settings, carry, np.int32(t), stops, np.int32(count))
+        carry, (terms, measured) = compiled.advance(settings, carry, np.int32(t), stops, np.int32(count))
         terms = np.asarray(terms)[:count]
-        rate = (end - t) / max(time.perf_counter() - began, 1e-6)
+        rate = compiled.rate = (end - t) / max(time.perf_counter() - began, 1e-6)
 
         with np.errstate(invalid="ignore"):  # a fault is reported just below
             totals = np.add(terms[:, 0], terms[:, 1], dtype=np.float64)

@@ -88,6 +88,10 @@ class Plain:
         operations = re.sub(r'jax\.result_info = "[^"]*"', "", text)
         return Traced(code, jax.tree.map(shape_of, lowered.out_info), digest(operations), largest, hidden)
 
+    def stage(self, function: Callable[..., Any], *args: Any) -> Traced:
+        """As `trace`, for a caller that needs only to run the result."""
+        return self.trace(function, *args)
+
     def call(self, traced: Traced, *leaves: Any) -> list[Any]:
         """`traced`, for one run."""
         return traced.code.function(*leaves)
@@ -118,8 +122,12 @@ class Eager(Plain):
         """Call `function` once, on the first run of `args`. The result then has values, for the next call."""
         flat, leaves = flattened(function, args)
         result = flat(*(jnp.asarray(leaf.to(0).array[0] if is_per_run(leaf) else leaf) for leaf in leaves))
+        return self.stage(function, *args)._replace(result=jax.tree.map(jnp.asarray, result))
+
+    def stage(self, function: Callable[..., Any], *args: Any) -> Traced:
+        flat, _ = flattened(function, args)
         code = _Code(lambda *leaves: list(map(jnp.asarray, jax.tree.leaves(flat(*map(jnp.asarray, leaves))))), True)
-        return Traced(code, jax.tree.map(jnp.asarray, result), "", shape_of(0), frozenset(["jax_disable_jit"]))
+        return Traced(code, None, "", shape_of(0), frozenset(["jax_disable_jit"]))
 
     def compile(
         self, function: Callable[..., Any], args: Any, platform: str, donate: tuple[int, ...] = (), quick: bool = False

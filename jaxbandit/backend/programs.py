@@ -48,9 +48,9 @@ def _cached(key: Any, args: Any, make: Callable[[], T]) -> T:
         return made[0]
 
 
-def _cache_key(*traced: Traced) -> str:
+def _cache_key(traced: Traced) -> str:
     """Code that the digest cannot see may have changed, so a program that calls any is never found again."""
-    return uuid.uuid4().hex if any(each.hidden for each in traced) else digest(*(each.digest for each in traced))
+    return uuid.uuid4().hex if traced.hidden else traced.digest
 
 
 def laid_out(context: Context, leaves: list[Any]) -> list[Any]:
@@ -59,43 +59,50 @@ def laid_out(context: Context, leaves: list[Any]) -> list[Any]:
     return [leaf.to(engine.run_axis(leaf.shape)) if is_per_run(leaf) else leaf for leaf in leaves]
 
 
+@dataclasses.dataclass
+class Loop:
+    """`loop.start` and `loop.advance`, compiled. `rate` is the rounds per second that they last played."""
+
+    start: Any
+    advance: Any
+    rate: float = 0.0
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class Program:
-    """The stages of one run, traced. It becomes a compiled loop for each width of batch and each device."""
+    """The first round of a `setup`, traced. It becomes a compiled loop for each width of batch and each device."""
 
     context: Context
-    stages: loop.Stages
+    setup: Setup
+    traced: Traced
 
     @classmethod
     def of(cls, setup: Setup, context: Context | None = None) -> "Program":
         """Trace one run of `setup`. That raises if any part of it breaks its contract."""
-        context, t = context or Context.current(), np.int32(1)
-        trace = context.engine.trace
+        context = context or Context.current()
         with context.applied(), user_errors():
-            start, draw = trace(rounds.start, setup), trace(rounds.draw, setup, t)
-            step = trace(loop.step, setup, start.result, t, draw.result)
-            return cls(context, loop.Stages(start, draw, step, trace(rounds.measure, setup, step.result[0], t)))
+            return cls(context, setup, context.engine.trace(rounds.first_round, setup, np.int32(1)))
+
+    @property
+    def sample(self) -> rounds.Sample:
+        """The shapes of all that one run makes."""
+        return self.traced.result
 
     @property
     def state(self) -> rounds.RunState:
         """The shapes of one run's state."""
-        return self.stages.start.result
+        return self.sample.state
 
     @property
     def measurements(self) -> Mapping[str, Named]:
         """The shapes and dimensions of the metrics and diagnostics, by name."""
-        return self.stages.measure.result
-
-    @property
-    def hidden(self) -> frozenset[str]:
-        """The operations whose Python code the digest cannot cover."""
-        return frozenset().union(*(stage.hidden for stage in self.stages))
+        return self.sample.measurements
 
     @functools.cached_property
     def digest(self) -> str:
         """Of all that a run computes and records, but not of its settings' values."""
         names = repr([(name, value.dims) for name, value in self.measurements.items()])
-        return digest(*(stage.digest for stage in self.stages), names)
+        return digest(self.traced.digest, names)
 
     @functools.cached_property
     def stops(self) -> int:
@@ -111,32 +118,42 @@ class Program:
     @functools.cached_property
     def state_bytes(self) -> int:
         """The size of what one run keeps while it plays."""
-        noise, records = memory.size_of(self.stages.draw.result), memory.size_of(self.measurements)
+        noise, records = memory.size_of(self.sample.noise), memory.size_of(self.measurements)
         return memory.size_of(self.state) + loop.BLOCK * noise + self.stops * records
 
     @functools.cached_property
     def peak_bytes(self) -> int:
         """An estimate of the most that one run needs at once."""
-        return 2 * self.state_bytes + max(memory.size_of(stage.largest) for stage in self.stages)
+        return 2 * self.state_bytes + memory.size_of(self.traced.largest)
 
     def check_memory(self, owners: Mapping[str, Any]) -> None:
         """Refuse a run that cannot fit even alone, naming the setting of `owners` to reduce."""
-        arrays = [(stage.result, stage.largest) for stage in self.stages]
-        memory.check_arrays(self.peak_bytes, "one run", arrays, owners)
+        memory.check_arrays(self.peak_bytes, "one run", (self.sample, self.traced.largest), owners)
 
     @functools.cached_property
     def _key(self) -> Any:
-        return self.context, _cache_key(*self.stages), self.stops
+        return self.context, _cache_key(self.traced), self.stops
 
-    def compiled(self, settings: list[Any], device: Any) -> tuple[Any, Any]:
-        """`loop.start` and `loop.advance` for the batch whose setup has the leaves `settings`, on `device`."""
+    def _stages(self) -> loop.Stages:
+        engine, setup, t = self.context.engine, self.setup, np.int32(1)
+        calls = (
+            (rounds.start, setup),
+            (rounds.draw, setup, t),
+            (loop.step, setup, self.state, t, self.sample.noise),
+            (rounds.measure, setup, self.state, t),
+        )
+        with user_errors():
+            return loop.Stages(*(functools.partial(engine.batched, engine.stage(*call)) for call in calls))
+
+    def compiled(self, settings: list[Any], device: Any) -> "Loop":
+        """The loop for the batch whose setup has the leaves `settings`, on `device`."""
         engine = self.context.engine
-        stages = loop.Stages(*(functools.partial(engine.batched, stage) for stage in self.stages))
 
-        def build() -> tuple[Any, Any]:
-            start = engine.compile(functools.partial(loop.start, stages), (settings,), device.platform)
-            args = settings, start(settings), np.int32(0), np.zeros(self.stops, np.int32), np.int32(0)
-            return start, engine.compile(functools.partial(loop.advance, stages), args, device.platform, (1,))
+        def build() -> Loop:
+            stages, placed = self._stages(), jax.device_put(settings, device)
+            start = engine.compile(functools.partial(loop.start, stages), (placed,), device.platform)
+            args = placed, start(placed), np.int32(0), np.zeros(self.stops, np.int32), np.int32(0)
+            return Loop(start, engine.compile(functools.partial(loop.advance, stages), args, device.platform, (1,)))
 
         return _cached((self._key, device), settings, build)
 

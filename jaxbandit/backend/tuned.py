@@ -1,4 +1,4 @@
-"""The tuned engine. It runs the very jaxpr that it took the digest of, so a cached program is never stale."""
+"""The tuned engine, which reads and replays jaxprs."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -23,7 +23,8 @@ class Tuned(Plain):
 
     def trace(self, function: Callable[..., Any], *args: Any) -> Traced:
         # Getting past JAX's caches costs far more than a trace, so it is done only where they hold a user's code.
-        for axes in ([], [(new_name(), 1)]):
+        for afresh in (False, True):
+            axes = [(new_name(), 1)] if afresh else None
             flat, leaves = flattened(function, args)
             closed, result = jax.make_jaxpr(flat, axis_env=axes, return_shape=True)(*map(shape_of, leaves))
             summary = jaxprs.summary(closed)

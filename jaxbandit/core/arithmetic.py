@@ -15,7 +15,8 @@ from jaxbandit.core.fusion import jitted
 @jitted
 def divisor(count: Any) -> Array:
     """`count` as a float to divide by: 1 where it is 0."""
-    return jnp.where(count == 0, 1, count).astype(float)
+    whole = jnp.issubdtype(jnp.result_type(count), jnp.integer)
+    return (jnp.maximum(count, 1) if whole else jnp.where(count == 0, 1, count)).astype(float)
 
 
 @jitted

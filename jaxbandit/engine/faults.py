@@ -65,10 +65,11 @@ def decision_fault(spec: Spec, obs: Observation, action: Array, probabilities: A
         found[Fault.NO_ARM] = ~obs.available.any()
         found[Fault.MASKED] = ~obs.available[action]
     if probabilities is not None:
-        # A negative number or a NaN counts as 2, so that one sum makes both tests.
-        total = jnp.where(probabilities >= 0, probabilities, 2).sum()
-        found[Fault.PROBABILITIES] = jnp.abs(total - 1) >= _SUM_TOLERANCE
-        found[Fault.PROPENSITY] = probabilities[action] == 0
+        # One sum makes every test: a negative number or a NaN counts as inf, and a 0 for the played arm as -inf.
+        unplayable = (probabilities == 0) & (jnp.arange(spec.arms, dtype=jnp.int32) == action)
+        total = jnp.where(unplayable, -jnp.inf, jnp.where(probabilities >= 0, probabilities, jnp.inf)).sum()
+        found[Fault.PROPENSITY] = total < 0
+        found[Fault.PROBABILITIES] = ~(jnp.abs(total - 1) < _SUM_TOLERANCE) & ~(total < 0)
         if spec.masked:
             found[Fault.MASKED_PROBABILITY] = jnp.where(obs.available, 0, probabilities).sum() >= _SUM_TOLERANCE
     return _first(found)

@@ -45,17 +45,12 @@ class Carry(NamedTuple):
     error: PerRun
 
 
-def step(setup: Setup, state: RunState, t: Array, noise: Any) -> tuple[RunState, Array]:
+def step(setup: Setup, state: RunState, t: Array, noise: Any) -> tuple[RunState, tuple[Array, ...]]:
     """Play round `t`, and give what it adds to each of TOTALS."""
     state, outcome = rounds.play(setup, state, t, noise)
-    return state, _gains(outcome.regret, outcome.feedback.reward, outcome.fault)
-
-
-@jax.jit
-def _gains(regret: Array, reward: Array, fault: Array) -> Array:
     # A fault leaves the regret non-finite for good. The host sees that, and replays the run to name it.
-    regret, row = jnp.where(fault == 0, regret, jnp.inf), jnp.arange(len(TOTALS))
-    return jnp.where(row == 0, regret, jnp.where(row == 1, reward, (regret == 0).astype(float)))
+    regret = jnp.where(outcome.fault == 0, outcome.regret, jnp.inf)
+    return state, (regret, outcome.feedback.reward, (outcome.regret == 0).astype(float))
 
 
 def start(stages: Stages, settings: list[Any]) -> Carry:
@@ -91,14 +86,16 @@ def advance(
 
         def play_round(done: Array, carry: Any) -> Any:
             own = jax.tree.map(lambda x: row_of(x, done - base), noise)
-            *state, gains = stages.step(*settings, *carry[0], jnp.asarray(done + 1, jnp.int32), *own)
-            return state, carry[1] + gains.to(-1).array
+            after = stages.step(*settings, *carry[0], jnp.asarray(done + 1, jnp.int32), *own)
+            gains = zip(carry[1], after[-len(TOTALS) :], strict=True)
+            return after[: -len(TOTALS)], [part + gain.array for part, gain in gains]
 
         def play_to_stop(loop: Any) -> Any:
             t, index, state, block, rows = loop
             wanted = row_of(stops, index)
             stop = jnp.minimum(wanted, limit)
-            state, block = lax.fori_loop(t, stop, play_round, (state, block))
+            state, parts = lax.fori_loop(t, stop, play_round, (state, list(block)))
+            block = jnp.stack(parts)
             found = lax.cond(stop == wanted, measure, lambda *_: blank, state, stop) if blank else []
             row = (jnp.stack([total.value, block - total.error]), found)
             rows = jax.tree.map(lambda old, new: with_row(old, index, new), rows, row)

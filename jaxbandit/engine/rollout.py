@@ -92,7 +92,8 @@ def _ready(leaf: Any, horizon: int) -> Any:
 
 
 def _check_memory(setup: Setup, horizon: int, owners: dict[str, Any]) -> None:
-    state, outcome, _ = jax.eval_shape(lambda setup: rounds.first_round(setup), setup)  # JAX caches by function
+    # A new function each time, since JAX would reuse its trace of an old one.
+    state, _, outcome, _ = jax.eval_shape(lambda *args: rounds.first_round(*args), setup, np.int32(1))
     memory.check_arrays(2 * memory.size_of((state, outcome)), "one run", (state, outcome), owners)
     remedy = "Use a shorter horizon, or simulate, which records only some rounds."
     memory.check(horizon * memory.size_of(_row(outcome)), f"a rollout of {horizon:,} rounds", remedy)

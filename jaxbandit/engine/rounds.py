@@ -1,7 +1,7 @@
 """One round of one run. Every way of running a learner goes through `decide` and `learn`, which `play` joins."""
 
 import collections
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -14,6 +14,8 @@ from jaxbandit.core.records import Feedback, Named, Observation, Round, Snapshot
 from jaxbandit.engine import contract, faults, keys
 from jaxbandit.engine.mistakes import where
 from jaxbandit.engine.setup import Setup
+
+Method = TypeVar("Method")
 
 
 class RunState(NamedTuple):
@@ -34,6 +36,15 @@ class Outcome(NamedTuple):
     fault: Array
 
 
+def checks_probabilities(act: Method) -> Method:
+    """Mark an `act` that gives an invalid action whenever its probabilities are wrong, as the samplers do.
+
+    `decide` then does not check them a second time. An override of that `act` has no mark.
+    """
+    act.checks_probabilities = True  # type: ignore[attr-defined]
+    return act
+
+
 def first_state(learner: Learner, spec: Spec, seed: Any) -> Any:
     """The learner's state before the first round."""
     return contract.as_state(learner.init(spec, keys.round_key(seed, keys.LEARNER, 0)))
@@ -47,7 +58,8 @@ def learner_noise(learner: Learner, spec: Spec, seed: Any, t: Array, draw: Array
 def decide(learner: Learner, spec: Spec, state: Any, obs: Observation, noise: Any) -> tuple[Feedback, Array]:
     """The learner's move, as feedback that still lacks its reward, and the code of any fault."""
     action, probabilities, memo = contract.checked_decision(learner, spec, learner.act(state, obs, noise))
-    fault = faults.decision_fault(spec, obs, action, probabilities)
+    vouched = getattr(learner.act, "checks_probabilities", False)
+    fault = faults.decision_fault(spec, obs, action, None if vouched else probabilities)
     if obs.context is not None:
         # Adds 0, but makes writes at this context wait for the reads that chose the action.
         # Without that order XLA copies a learner's whole table every round.
@@ -166,8 +178,19 @@ def measure(setup: Setup, state: RunState, t: Array) -> collections.OrderedDict[
     return found
 
 
-def first_round(setup: Setup) -> tuple[RunState, Outcome, Any]:
-    """The state, the outcome and the measurements after round 1. Tracing this makes every check of the contract."""
-    t = jnp.int32(1)
-    state, outcome = play(setup, start(setup), t, draw(setup, t))
-    return state, outcome, measure(setup, state, t)
+class Sample(NamedTuple):
+    """One value of each kind that a run makes."""
+
+    state: RunState
+    noise: Any
+    outcome: Outcome
+    measurements: collections.OrderedDict[str, Named]
+
+
+def first_round(setup: Setup, t: Array) -> Sample:
+    """Start, draw, play and measure. Its trace holds all the code of a run, and makes every check of the contract."""
+    # Without barriers, code that reads a state would trace like code that reads what `init` made the state from.
+    state, noise = lax.optimization_barrier((start(setup), contract.as_state(draw(setup, t))))
+    state, outcome = play(setup, state, t, noise)
+    state = lax.optimization_barrier(state)
+    return Sample(state, noise, outcome, measure(setup, state, t))

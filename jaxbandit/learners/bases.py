@@ -13,6 +13,7 @@ from jaxbandit.core.fusion import jitted
 from jaxbandit.core.protocols import Learner
 from jaxbandit.core.records import Decision, Feedback, Observation, Spec
 from jaxbandit.core.summation import Sum
+from jaxbandit.engine.rounds import checks_probabilities
 from jaxbandit.sampling.arms import is_arm
 
 
@@ -109,6 +110,7 @@ class ScoreLearner(_OneUniform):
     def scores(self, state: Any, obs: Observation) -> Array:
         """A score for each arm."""
 
+    @checks_probabilities
     def act(self, state: Any, obs: Observation, noise: Any) -> Decision:
         scores = _for_each_arm(self, "scores", self.scores(state, obs), state, obs)
         return Decision(sampling.argmax(scores, noise, obs.available), sampling.greedy(scores, obs.available))
@@ -136,6 +138,7 @@ class DistributionLearner(_OneUniform):
     def probabilities(self, state: Any, obs: Observation) -> Array:
         """A probability for each arm."""
 
+    @checks_probabilities
     def act(self, state: Any, obs: Observation, noise: Any) -> Decision:
         probabilities = _for_each_arm(self, "probabilities", self.probabilities(state, obs), state, obs)
         if obs.available is not None:

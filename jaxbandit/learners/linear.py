@@ -8,7 +8,7 @@ from jax import Array, lax
 
 from jaxbandit import sampling
 from jaxbandit.core import checks
-from jaxbandit.core.fusion import jitted, once
+from jaxbandit.core.fusion import jitted
 from jaxbandit.core.protocols import Learner
 from jaxbandit.core.records import Decision, Feedback, Observation, Spec
 from jaxbandit.core.summation import Sum
@@ -67,11 +67,13 @@ class Ridge(NamedTuple):
         gain = 1 / (1 + size)
         step = gain * (reward - weights @ x) * direction
         change = jnp.outer(gain / (1 + jnp.sqrt(gain)) * whitened, direction)
-        if t is not None:
+
+        def dithered() -> Array:
             # After millions of examples a change is less than the root's last place, and rounding would drop it
             # every time. Dithering makes the rounding right on average. Large changes need none, so ties last.
-            change += _last_place(root) * jnp.where((size < _SMALL_STEP) & (direction != 0), _dither(t), 0)[None]
-        root = once(root - change)  # XLA would otherwise repeat the arithmetic for every model
+            return root - (change + _last_place(root) * jnp.where(direction != 0, _dither(t), 0)[None])
+
+        root = root - change if t is None else lax.cond(size < _SMALL_STEP, dithered, lambda: root - change)
         return Ridge(
             self.weights.add(jnp.where(is_arm(model, len(self.root))[:, None], step[None], 0)),
             self.root.at[model].set(root),

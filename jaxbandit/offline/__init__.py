@@ -9,7 +9,7 @@ import types
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from jaxbandit.offline.certificates import Certificate, certify
+    from jaxbandit.offline.certify import Certificate, certify
     from jaxbandit.offline.evaluate import evaluate
     from jaxbandit.offline.overlap import OverlapWarning
     from jaxbandit.offline.replay import Replay, replay
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 __all__ = ["Certificate", "OverlapWarning", "Replay", "certify", "evaluate", "replay", "rules", "simulate_log"]
 
-_CLASSES = {"certify": "certificates", "Certificate": "certificates", "OverlapWarning": "overlap", "Replay": "replay"}
+_CLASSES = {"Certificate": "certify", "OverlapWarning": "overlap", "Replay": "replay"}
 
 
 class _Package(types.ModuleType):

@@ -8,9 +8,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxbandit.backend import programs
 from jaxbandit.core import checks
 from jaxbandit.core.component import Component
 from jaxbandit.core.records import Spec
+from jaxbandit.engine.setup import as_arrays
 from jaxbandit.hypotheses import answers
 from jaxbandit.hypotheses.base import Names
 
@@ -81,11 +83,11 @@ class SplitSolver(Solver):
         if not np.shape(key) and not jax.dtypes.issubdtype(getattr(key, "dtype", int), jax.dtypes.prng_key):
             key = jax.random.key(checks.integer("key", key, 0))
         y = jnp.asarray(y, float)
-        if checks.is_traced(x):
+        if checks.is_traced(x, y, key, count, jax.tree.leaves(self)):
             return self._fit(x, y, key, count)
-        # A new function for each call, as JAX would reuse the trace of a `holds` that has since been edited.
-        model = jax.jit(lambda solver, *data: solver._fit(*data))(self, x, y, key, count)
-        if not checks.is_traced(model.payoffs) and np.isnan(model.payoffs).any():
+        args = as_arrays((self, x, y, key, count))
+        model = programs.compiled(type(self)._fit, *args, owners={"solver": self, "x": x})(*args)
+        if np.isnan(model.payoffs).any():
             self._family._try_holds([x])
             raise ValueError(
                 f"{self} gave NaN; if its classifier diverged, lower the learning rate. "

@@ -112,6 +112,23 @@ def test_an_edit_reaches_every_entry_point(engine, monkeypatch):
         ] == [arm] * 6
 
 
+def test_reading_the_state_differs_from_reading_what_it_started_as(engine):
+    class Reads(learners.ScoreLearner):
+        live: bool = jb.static()
+        start: object = (1.0, 0.0)
+
+        def init(self, spec, key):
+            return self.start
+
+        def scores(self, state, obs):
+            return state if self.live else self.start
+
+        def update(self, state, feedback):
+            return state[::-1]
+
+    assert [final(jb.simulate(SURE, Reads(live), horizon=4, seeds=1)).item() for live in (True, False)] == [2, 4]
+
+
 def test_a_callback_is_never_taken_from_an_earlier_call(engine):
     class Asks(learners.ScoreLearner):
         ask: object

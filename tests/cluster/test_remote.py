@@ -36,6 +36,7 @@ def run_script(source, tmp_path, **environment):
 
 def test_a_batch_sent_in_many_legs_equals_a_local_run(monkeypatch, tmp_path):
     monkeypatch.setattr(remote, "_LEG_SECONDS", 0)
+    monkeypatch.setattr(chunks, "_CHUNK_SECONDS", 0)
     with ThreadPoolExecutor(2) as pool:
         xr.testing.assert_identical(study(executor=pool).data, study().data)
         study(executor=pool, store=tmp_path)
@@ -58,6 +59,7 @@ def test_a_pool_gets_a_large_array_once(monkeypatch):
             return super().submit(function, *args)
 
     monkeypatch.setattr(remote, "_LEG_SECONDS", 0)
+    monkeypatch.setattr(chunks, "_CHUNK_SECONDS", 0)
     monkeypatch.setattr(arrays, "_held", {})
     env, options = envs.Tabular(np.random.default_rng(0).random((30_000, 3))), {"horizon": 500, "seeds": 1}
     with Watched(1) as pool:

@@ -126,7 +126,7 @@ def test_no_loop_copies_a_whole_table(env, learner, monkeypatch):
     device = jax.devices()[0]
     batch = next(group.batches(np.arange(8), 8, np.zeros((1, 8), int)))
     settings = jax.device_put(programs.laid_out(group.program.context, batch.settings), device)
-    text = group.program.compiled(settings, device)[1].executable.as_text()
+    text = group.program.compiled(settings, device).advance.executable.as_text()
     bodies = [
         re.search(rf"\n{re.escape(name)} \(.*?\n}}", text, re.S)[0] for name in re.findall(r"body=(%[\w.-]+)", text)
     ]

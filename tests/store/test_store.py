@@ -279,6 +279,7 @@ def test_a_resumed_call_keeps_its_width_and_a_grown_one_shares_out_its_new_runs(
 
 
 def test_ctrl_c_saves_where_it_stopped(tmp_path, monkeypatch):
+    monkeypatch.setattr(chunks, "_CHUNK_SECONDS", 0)
     run_all = workers.run_all
 
     def interrupted(batches, slots, work, tick):
