@@ -19,7 +19,9 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=WORKLOADS, default=list(WORKLOADS), metavar="WORKLOAD")
     parser.add_argument("--repeats", type=int, default=7)
     options = parser.parse_args()
-    print("| Workload | Program | Cores | Then, ns | Now, ns | Ratio | Cold then, s | Cold now, s | Result then | Now |")
+    print(
+        "| Workload | Program | Cores | Then, ns | Now, ns | Ratio | Cold then, s | Cold now, s | Result then | Now |"
+    )
     print("|---" * 10 + "|")
     with tempfile.TemporaryDirectory() as folder:
         bench = measure.Bench(Path(folder), None, options.repeats, seconds=30, scale=1)

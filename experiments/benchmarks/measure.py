@@ -140,7 +140,9 @@ class Bench:
         job = Job(workload.world, workload.learner, runs, rounds, str(self.folder))
         python = str(self.peers.python) if entry.package else sys.executable
         command = [python, "-m", "benchmarks.worker", entry.maker, json.dumps(job)]
-        variables = (ANY_BACKEND if entry.role == "gpu" else CPU_ONLY) | ({"PYTHONPATH": entry.path} if entry.path else {})
+        variables = (ANY_BACKEND if entry.role == "gpu" else CPU_ONLY) | (
+            {"PYTHONPATH": entry.path} if entry.path else {}
+        )
         return stack.enter_context(_Worker(row, command, variables))
 
     def _in_turns(self, workload: Workload, entries: Sequence[Entry], rounds: int) -> list[Row]:

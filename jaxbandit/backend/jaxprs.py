@@ -1,5 +1,6 @@
 """Reading a jaxpr: its digest, and what it holds."""
 
+import functools
 import math
 import os
 import re
@@ -54,7 +55,7 @@ def summary(closed: Any) -> Summary:
 def _summarise(closed: Any) -> Summary:
     jaxpr = getattr(closed, "jaxpr", closed)
     numbers = {var: str(number) for number, var in enumerate([*jaxpr.constvars, *jaxpr.invars])}
-    words = [var.aval.str_short() for var in numbers]
+    words = [_described(var.aval) for var in numbers]
     arrays = [_array(value) for value in getattr(closed, "consts", ())]
     nested: list[Summary] = []
     largest, cached = (0, None), False
@@ -63,12 +64,14 @@ def _summarise(closed: Any) -> Summary:
         if not isinstance(var, core.Literal):
             return numbers[var]
         arrays.append(_array(var.val))
-        return var.aval.str_short()
+        return _described(var.aval)
 
     def parameter(value: Any) -> Iterator[str]:
         """Printing a jaxpr would leave out nested constants, and printing an object would put in its address."""
         nonlocal cached
-        if hasattr(value, "eqns"):
+        if value is None or type(value) in (bool, int, str):
+            yield repr(value)
+        elif hasattr(value, "eqns"):
             nested.append(summary(value))
             source = getattr(value, "jaxpr", value).debug_info.func_src_info
             cached = cached or not source.partition(" at ")[2].startswith(_FIXED)
@@ -106,6 +109,11 @@ def _summarise(closed: Any) -> Summary:
         max([largest, *(inner.largest for inner in nested)], key=lambda pair: pair[0]),
         cached or any(inner.cached for inner in nested),
     )
+
+
+@functools.lru_cache(1024)
+def _described(aval: Any) -> str:
+    return aval.str_short()
 
 
 def _text(value: Any) -> str:

@@ -79,6 +79,11 @@ class Decision(NamedTuple):
     memo: Any = None
 
 
+@jax.jit
+def _entry(values: Array, index: Array) -> Array:
+    return values[index]
+
+
 class Feedback(NamedTuple):
     """The outcome of one round, which may arrive late: all that was seen and decided then, and the reward."""
 
@@ -91,7 +96,7 @@ class Feedback(NamedTuple):
     @property
     def probability(self) -> Array:
         """The probability that the action was played at."""
-        return self.probabilities[self.action]
+        return _entry(self.probabilities, self.action)
 
 
 class Step(NamedTuple):

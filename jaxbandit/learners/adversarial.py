@@ -2,6 +2,7 @@
 
 import abc
 import math
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -55,6 +56,13 @@ def _log_arms(spec: Spec) -> float:
     return math.log(max(spec.arms, 2))
 
 
+@jitted
+def _exp3(gains: Sum, gamma: Any, available: Array | None) -> Array:
+    arms = len(gains.value)
+    weights = _masked(jnp.exp(-gamma / arms * _lags(gains, available)), available)
+    return weights * ((1 - gamma) / weights.sum()) + gamma * sampling.uniform_over(arms, available)
+
+
 class EXP3(_ImportanceWeighted):
     """Exponential weights, mixed with a share `gamma` of uniform play.
 
@@ -76,10 +84,7 @@ class EXP3(_ImportanceWeighted):
         return self.replace(gamma=tuned) if self.gamma is None else self
 
     def probabilities(self, state: Sum, obs: Observation) -> Array:
-        assert self.gamma is not None
-        arms = len(state.value)
-        weights = _masked(jnp.exp(-self.gamma / arms * _lags(state, obs.available)), obs.available)
-        return weights * ((1 - self.gamma) / weights.sum()) + self.gamma * sampling.uniform_over(arms, obs.available)
+        return _exp3(state, self.gamma, obs.available)
 
     def _gain(self, reward: Array, probability: Array) -> Array:
         return reward / probability

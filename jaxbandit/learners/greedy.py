@@ -11,6 +11,7 @@ from jaxbandit.core.arithmetic import nan_unless
 from jaxbandit.core.protocols import Learner
 from jaxbandit.core.records import Feedback, Observation, Spec
 from jaxbandit.learners.bases import ArmStats, DistributionLearner, ScoreLearner
+from jaxbandit.sampling.arms import epsilon_greedy
 from jaxbandit.schedules import InverseTime, Schedule
 
 
@@ -46,8 +47,7 @@ class EpsilonGreedy(DistributionLearner):
         if callable(epsilon):
             value = epsilon(jnp.asarray(obs.t, float), arms)
             epsilon = nan_unless((value >= 0) & (value <= 1), value)  # `prepare` tries only some rounds
-        explore = sampling.uniform_over(arms, obs.available)
-        return epsilon * explore + (1 - epsilon) * sampling.greedy(state.mean, obs.available)
+        return epsilon_greedy(state.mean, epsilon, obs.available)
 
 
 class Softmax(DistributionLearner):

@@ -13,7 +13,7 @@ from jaxbandit.core.protocols import Learner
 from jaxbandit.core.records import Decision, Feedback, Observation, Spec
 from jaxbandit.core.summation import Sum
 from jaxbandit.learners.bases import DistributionLearner, ScoreLearner
-from jaxbandit.sampling.arms import is_arm
+from jaxbandit.sampling.arms import epsilon_greedy, is_arm
 
 _SMALL_STEP = 2.0**-12  # of x' A^-1 x: above it, a step moves the root by a thousand times its rounding
 
@@ -154,5 +154,4 @@ class LinEpsilonGreedy(_RidgeLearner, DistributionLearner):
 
     def probabilities(self, state: Ridge, obs: Observation) -> Array:
         means = state.mean(obs.features)
-        explore = sampling.uniform_over(len(means), obs.available)
-        return self.epsilon * explore + (1 - self.epsilon) * sampling.greedy(means, obs.available)
+        return epsilon_greedy(means, self.epsilon, obs.available)

@@ -12,6 +12,7 @@ from jaxbandit.core.protocols import Learner
 from jaxbandit.core.records import Feedback, Observation, Spec
 from jaxbandit.learners.bases import DistributionLearner
 from jaxbandit.regressors import Fit, Regressor
+from jaxbandit.sampling.arms import epsilon_greedy
 
 
 class _RegressorLearner(DistributionLearner):
@@ -85,5 +86,4 @@ class RegressorEpsilonGreedy(_RegressorLearner):
 
     def probabilities(self, state: Fit, obs: Observation) -> Array:
         predictions = self.regressor.predict(state, obs.features)
-        explore = sampling.uniform_over(len(predictions), obs.available)
-        return self.epsilon * explore + (1 - self.epsilon) * sampling.greedy(predictions, obs.available)
+        return epsilon_greedy(predictions, self.epsilon, obs.available)

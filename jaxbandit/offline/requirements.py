@@ -55,13 +55,15 @@ def discrete(log: Log, owner: str) -> tuple[np.ndarray, pd.Index]:
 
 def unit_rewards(log: Log, owner: str) -> None:
     """Refuse rewards outside [0, 1]."""
-    for row in np.flatnonzero((log.rewards < 0) | (log.rewards > 1))[:1]:
+    if (outside := (log.rewards < 0) | (log.rewards > 1)).any():
+        row = outside.argmax()
         raise ValueError(f"{owner} needs rewards in [0, 1], but row {row + 1} has {log.rewards[row]:g}; rescale them")
 
 
 def every_arm_played(log: Log, owner: str) -> None:
     """Refuse a log that has no row for some arm."""
-    for arm in np.flatnonzero(np.bincount(log.actions, minlength=len(log.arms)) == 0)[:1]:
+    if not (counts := np.bincount(log.actions, minlength=len(log.arms))).all():
+        arm = counts.argmin()
         raise ValueError(f"{owner} needs rows of every arm, but the log never plays {log.arms[arm]!r}")
 
 

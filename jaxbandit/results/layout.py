@@ -17,6 +17,8 @@ ATTRIBUTES = ("role", "entries")
 
 def coordinate(labels: Sequence[Any]) -> np.ndarray:
     """Labels as an array that keeps each one's value: numbers are not turned into text or Booleans into numbers."""
+    if isinstance(labels, range):
+        return np.arange(labels.start, labels.stop, labels.step)
     labels = [label.item() if isinstance(label, np.generic) else label for label in labels]
     kinds = {int if type(label) is float else type(label) for label in labels}
     if kinds in ({int}, {bool}):

@@ -1,6 +1,7 @@
 """Choosing an arm from scores or probabilities, given one uniform number in [0, 1)."""
 
 import itertools
+from typing import Any
 
 import jax.numpy as jnp
 from jax import Array, lax
@@ -81,6 +82,12 @@ def uniform_over(arms: int, available: Array | None = None) -> Array:
     if available is None:
         return jnp.full(arms, 1 / arms, float)
     return available.astype(float) / available.sum(dtype=float)
+
+
+@jitted
+def epsilon_greedy(scores: Array, epsilon: Any, available: Array | None = None) -> Array:
+    """`uniform_over` the arms with probability `epsilon`, and otherwise `greedy`."""
+    return epsilon * uniform_over(len(scores), available) + (1 - epsilon) * greedy(scores, available)
 
 
 def is_arm(action: Array, arms: int) -> Array:
