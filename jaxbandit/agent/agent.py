@@ -77,6 +77,7 @@ class Agent:
         self, learner: Learner, env_or_spec: Environment | Spec, *, seed: int = 0, horizon: int | None = None
     ) -> None:
         self._given = checks.instance("learner", learner, Learner, "learners.UCB1()")
+        self._x64 = jax.config.jax_enable_x64  # its state keeps this precision, wherever it is called from
         self._seed = np.int32(checks.integer("seed", seed, 0))
         self._horizon = None if horizon is None else arguments.checked_horizon(horizon)
         self._labels = Labels.of(env_or_spec)  # for matching a log's arms and columns by name
@@ -105,11 +106,12 @@ class Agent:
         return jax.device_put((as_arrays(self.learner), self.spec, self._seed))
 
     def _call(self, function: Callable[..., Any], *args: Any) -> Any:
-        args = (*self._fixed, *args)
-        if function not in self._compiled:
-            owners = {"learner": self._given, "spec": self.spec}
-            self._compiled[function] = programs.compiled(function, *args, owners=owners)
-        return self._compiled[function](*args)
+        with jax.enable_x64(self._x64):
+            args = (*self._fixed, *args)
+            if function not in self._compiled:
+                owners = {"learner": self._given, "spec": self.spec}
+                self._compiled[function] = programs.compiled(function, *args, owners=owners)
+            return self._compiled[function](*args)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_compiled": {}, "_waiting": dict(self._waiting)}
@@ -142,7 +144,8 @@ class Agent:
 
     def update(self, reward: Any, t: Any = None) -> None:
         """Learn from a reward, or a sequence of them, for the oldest waiting rounds or for the rounds `t`."""
-        rewards = [self._reward(value) for value in _listed(reward)]
+        with jax.enable_x64(self._x64):
+            rewards = [self._reward(value) for value in _listed(reward)]
         if len(rewards) > len(self._waiting):
             raise ValueError(
                 f"got {len(rewards)} reward(s), but {len(self._waiting)} round(s) are waiting for one; call act first"
@@ -177,7 +180,9 @@ class Agent:
             raise faults.explained(repr(type(self._given).__name__), self._seed, f"round {t}", code)
 
     def _decide(self, context: Any, features: Any, available: Any) -> Feedback:
-        move, fault = self._call(_decide, self.state, self._observation(context, features, available))
+        with jax.enable_x64(self._x64):
+            obs = self._observation(context, features, available)
+        move, fault = self._call(_decide, self.state, obs)
         self._check(self.t + 1, fault)
         return move
 

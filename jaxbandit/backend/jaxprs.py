@@ -2,7 +2,6 @@
 
 import functools
 import math
-import os
 import re
 import weakref
 from collections.abc import Iterator, Mapping
@@ -12,12 +11,9 @@ import jax
 import numpy as np
 from jax.extend import core
 
-from jaxbandit import version
 from jaxbandit.engine.keys import is_key
 from jaxbandit.support.digests import digest
 
-# Code in these folders does not change while Python runs, so JAX's cached traces of it are safe.
-_FIXED = tuple(os.path.dirname(str(module.__file__)) + os.sep for module in (jax, version))
 _HIDDEN = re.compile("callback|custom_vmap")
 
 
@@ -28,13 +24,11 @@ class Summary(NamedTuple):
         digest: Of every operation and constant.
         primitives: The names of the operations.
         largest: The number of entries and the abstract value of the largest array.
-        cached: Whether some part is a trace of a user's function, which JAX may have taken from its cache.
     """
 
     digest: str
     primitives: frozenset[str]
     largest: tuple[int, Any]
-    cached: bool
 
     @property
     def hidden(self) -> frozenset[str]:
@@ -58,7 +52,7 @@ def _summarise(closed: Any) -> Summary:
     words = [_described(var.aval) for var in numbers]
     arrays = [_array(value) for value in getattr(closed, "consts", ())]
     nested: list[Summary] = []
-    largest, cached = (0, None), False
+    largest = 0, None
 
     def variable(var: Any) -> str:
         if not isinstance(var, core.Literal):
@@ -68,13 +62,10 @@ def _summarise(closed: Any) -> Summary:
 
     def parameter(value: Any) -> Iterator[str]:
         """Printing a jaxpr would leave out nested constants, and printing an object would put in its address."""
-        nonlocal cached
         if value is None or type(value) in (bool, int, str):
             yield repr(value)
         elif hasattr(value, "eqns"):
             nested.append(summary(value))
-            source = getattr(value, "jaxpr", value).debug_info.func_src_info
-            cached = cached or not source.partition(" at ")[2].startswith(_FIXED)
             yield nested[-1].digest
         elif isinstance(value, Mapping):
             yield from parameter(sorted(value.items(), key=lambda item: str(item[0])))
@@ -107,7 +98,6 @@ def _summarise(closed: Any) -> Summary:
         digest("\0".join(words), *arrays),
         frozenset(eqn.primitive.name for eqn in jaxpr.eqns).union(*(inner.primitives for inner in nested)),
         max([largest, *(inner.largest for inner in nested)], key=lambda pair: pair[0]),
-        cached or any(inner.cached for inner in nested),
     )
 
 

@@ -3,7 +3,6 @@
 import functools
 import math
 import re
-import uuid
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -11,6 +10,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
+from jaxbandit.engine.retracing import afresh
 from jaxbandit.engine.runs import PerRun, is_per_run
 from jaxbandit.engine.setup import dtype_of
 from jaxbandit.support.digests import digest
@@ -26,6 +26,7 @@ class Traced(NamedTuple):
             whatever helper or global they came, and no comment or line number.
         largest: The largest array that it makes on the way.
         hidden: The names of any operations that call Python code, which the digest cannot cover.
+        cached: Whether JAX's caches may hold traces of a user's code that it calls.
     """
 
     code: Any
@@ -33,6 +34,7 @@ class Traced(NamedTuple):
     digest: str
     largest: Any
     hidden: frozenset[str]
+    cached: bool = True
 
 
 def shape_of(leaf: Any) -> jax.ShapeDtypeStruct:
@@ -44,14 +46,6 @@ def flattened(function: Callable[..., Any], args: Sequence[Any]) -> tuple[Callab
     """`function` as one of the leaves of its arguments, and the leaves of `args`."""
     leaves, structure = jax.tree.flatten(tuple(args), is_leaf=is_per_run)
     return (lambda *leaves: function(*structure.unflatten(leaves))), leaves
-
-
-def new_name() -> str:
-    """JAX reuses its trace of a function given to `jit`, `cond` or `scan`, even after a global that it reads changes.
-
-    Its caches are keyed on the named axes in scope, so an axis with a new name gets past them and clears nothing.
-    """
-    return uuid.uuid4().hex
 
 
 class _Code(NamedTuple):
@@ -72,13 +66,10 @@ class Plain:
         """Trace `function` afresh, for one run with arguments like `args`."""
         flat, leaves = flattened(function, args)
 
-        def afresh(*leaves: Any) -> Any:
-            return jax.vmap(lambda: flat(*leaves), None, None, axis_name=new_name(), axis_size=1)()
-
-        lowered = jax.jit(afresh, keep_unused=True).lower(*map(shape_of, leaves))
+        lowered = jax.jit(functools.partial(afresh, flat), keep_unused=True).lower(*map(shape_of, leaves))
         text = lowered.as_text()
         code = _Code(
-            lambda *leaves: jax.tree.leaves(afresh(*leaves)), bool(re.search(r"stablehlo\.(while|case)", text))
+            lambda *leaves: jax.tree.leaves(afresh(flat, *leaves)), bool(re.search(r"stablehlo\.(while|case)", text))
         )
         shapes = [tuple(map(int, sizes.split("x"))) for sizes in set(re.findall(r"tensor<([\dx]*\d)x[a-z]", text))]
         largest = jax.ShapeDtypeStruct(max(shapes, key=math.prod, default=()), jnp.float32)
@@ -88,8 +79,8 @@ class Plain:
         operations = re.sub(r'jax\.result_info = "[^"]*"', "", text)
         return Traced(code, jax.tree.map(shape_of, lowered.out_info), digest(operations), largest, hidden)
 
-    def stage(self, function: Callable[..., Any], *args: Any) -> Traced:
-        """As `trace`, for a caller that needs only to run the result."""
+    def stage(self, whole: Traced, function: Callable[..., Any], *args: Any) -> Traced:
+        """As `trace`, for a part of `whole`, and for a caller that needs only to run the result."""
         return self.trace(function, *args)
 
     def call(self, traced: Traced, *leaves: Any) -> list[Any]:
@@ -122,9 +113,9 @@ class Eager(Plain):
         """Call `function` once, on the first run of `args`. The result then has values, for the next call."""
         flat, leaves = flattened(function, args)
         result = flat(*(jnp.asarray(leaf.to(0).array[0] if is_per_run(leaf) else leaf) for leaf in leaves))
-        return self.stage(function, *args)._replace(result=jax.tree.map(jnp.asarray, result))
+        return self.stage(None, function, *args)._replace(result=jax.tree.map(jnp.asarray, result))
 
-    def stage(self, function: Callable[..., Any], *args: Any) -> Traced:
+    def stage(self, whole: Any, function: Callable[..., Any], *args: Any) -> Traced:
         flat, _ = flattened(function, args)
         code = _Code(lambda *leaves: list(map(jnp.asarray, jax.tree.leaves(flat(*map(jnp.asarray, leaves))))), True)
         return Traced(code, None, "", shape_of(0), frozenset(["jax_disable_jit"]))

@@ -143,7 +143,7 @@ class Program:
             (rounds.measure, setup, self.state, t),
         )
         with user_errors():
-            return loop.Stages(*(functools.partial(engine.batched, engine.stage(*call)) for call in calls))
+            return loop.Stages(*(functools.partial(engine.batched, engine.stage(self.traced, *call)) for call in calls))
 
     def compiled(self, settings: list[Any], device: Any) -> "Loop":
         """The loop for the batch whose setup has the leaves `settings`, on `device`."""

@@ -1,5 +1,8 @@
 """The tuned engine, which reads and replays jaxprs."""
 
+import functools
+import sys
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -9,8 +12,41 @@ from jax import lax
 from jax.extend.core import jaxpr_as_fun
 
 from jaxbandit.backend import compiler, jaxprs, lanes
-from jaxbandit.backend.plain import Plain, Traced, flattened, new_name, shape_of
+from jaxbandit.backend.plain import Plain, Traced, flattened, shape_of
+from jaxbandit.engine.mistakes import is_library
+from jaxbandit.engine.retracing import new_name
 from jaxbandit.engine.runs import PerRun
+
+
+@functools.lru_cache(1024)
+def _trusted(structure: Any) -> set[str]:
+    """The digests, for arguments of this structure, of traces that run all of the user's code every time."""
+    return set()
+
+
+def _trace(function: Callable[..., Any], args: Sequence[Any], afresh: bool) -> Traced:
+    flat, leaves = flattened(function, args)
+    axes = [(new_name(), 1)] if afresh else None
+    closed, result = jax.make_jaxpr(flat, axis_env=axes, return_shape=True)(*map(shape_of, leaves))
+    summary = jaxprs.summary(closed)
+    return Traced(closed, result, summary.digest, shape_of(summary.largest[1] or 0), summary.hidden, afresh)
+
+
+def _users_calls(function: Callable[..., Any], args: Sequence[Any], afresh: bool) -> tuple[Traced, Counter[Any]]:
+    """The trace, and how often making it called each function outside the libraries."""
+    calls: defaultdict[Any, list[Any]] = defaultdict(list)
+
+    def note(frame: Any, event: str, value: Any) -> None:
+        if event == "call":
+            calls[frame.f_globals.get("__name__")].append(frame.f_code)
+
+    sys.setprofile(note)
+    try:
+        traced = _trace(function, args, afresh)
+    finally:
+        sys.setprofile(None)
+    users = [module for module in calls if not (is_library(module) or str(module).startswith("namedtuple_"))]
+    return traced, Counter(code for module in users for code in calls[module])
 
 
 class Tuned(Plain):
@@ -22,15 +58,21 @@ class Tuned(Plain):
         return lanes.run_axis(shape)
 
     def trace(self, function: Callable[..., Any], *args: Any) -> Traced:
-        # Getting past JAX's caches costs far more than a trace, so it is done only where they hold a user's code.
-        for afresh in (False, True):
-            axes = [(new_name(), 1)] if afresh else None
-            flat, leaves = flattened(function, args)
-            closed, result = jax.make_jaxpr(flat, axis_env=axes, return_shape=True)(*map(shape_of, leaves))
-            summary = jaxprs.summary(closed)
-            if not summary.cached:
-                break
-        return Traced(closed, result, summary.digest, shape_of(summary.largest[1] or 0), summary.hidden)
+        # A trace past JAX's caches takes five times as long. It is left out once it is known that they hide nothing.
+        trusted = _trusted(jax.tree.structure(args))
+        if trusted and (traced := _trace(function, args, afresh=False)).digest in trusted:
+            return traced
+        if sys.getprofile() is not None:  # a profiler has the hook that would tell
+            return _trace(function, args, afresh=True)
+        traced, calls = _users_calls(function, args, afresh=True)
+        # The first of these fills the caches, and the second shows whether they then spare any of the user's code.
+        if calls and any(_users_calls(function, args, afresh=False)[1] != calls for _ in range(2)):
+            return traced
+        trusted.add(traced.digest)
+        return traced._replace(cached=False)
+
+    def stage(self, whole: Traced, function: Callable[..., Any], *args: Any) -> Traced:
+        return _trace(function, args, afresh=whole.cached)
 
     def call(self, traced: Traced, *leaves: Any) -> list[Any]:
         return jaxpr_as_fun(traced.code)(*leaves)
@@ -52,5 +94,5 @@ class Tuned(Plain):
 
         args = PerRun(jax.ShapeDtypeStruct((2, 3), float), -1), PerRun(jax.ShapeDtypeStruct((3,), jnp.int32), -1)
         args = jax.tree.map(lambda x: x.update(dtype=jax.dtypes.canonicalize_dtype(x.dtype)), args)
-        traced = self.trace(sample, *args)
+        traced = _trace(sample, args, afresh=True)
         jax.eval_shape(lambda *args: self.batched(traced, *args), *args)

@@ -14,7 +14,8 @@ import jax
 from jaxbandit.core.component import Component
 from jaxbandit.core.protocols import Learner
 
-_LIBRARIES = {"jaxbandit", "jax", "jaxlib", "numpy", "scipy", "optax", "chex", *sys.stdlib_module_names}
+_THEIRS = ("absl", "ml_dtypes", "opt_einsum", "toolz")  # what the others call
+_LIBRARIES = {"jaxbandit", "jax", "jaxlib", "numpy", "scipy", "optax", "chex", *_THEIRS, *sys.stdlib_module_names}
 # What a user may have written in place of a method that a base class supplies.
 _HOOKS = {"act": ("scores", "index", "probabilities")}
 
@@ -56,7 +57,8 @@ _MISTAKES: list[tuple[type[Exception], str, str]] = [
 ]
 
 
-def _is_library(module: str | None) -> bool:
+def is_library(module: str | None) -> bool:
+    """Whether `module` is one of those that a user does not edit."""
     return (module or "").partition(".")[0] in _LIBRARIES
 
 
@@ -64,7 +66,7 @@ def _users_method(owner: Any, method: str) -> tuple[str, str] | None:
     """The name and place of the user's own code behind `owner.method`, looking through wrappers."""
     for name in (method, *_HOOKS.get(method, ())):
         function = getattr(type(owner), name, None)
-        if hasattr(function, "__code__") and not _is_library(function.__module__):
+        if hasattr(function, "__code__") and not is_library(function.__module__):
             code = function.__code__  # type: ignore[union-attr]
             return f"{type(owner).__name__}.{name}", f"{code.co_filename}, line {code.co_firstlineno}"
     inner = getattr(owner, "learner" if isinstance(owner, Learner) else "env", None)
@@ -83,7 +85,7 @@ def _culprit(frames: list[Any]) -> tuple[str, str] | None:
         code = frame.f_code
         if code.co_name == "__setattr__":
             continue  # a dataclass's, which is generated in the user's module but is not their code
-        if not _is_library(frame.f_globals.get("__name__")):
+        if not is_library(frame.f_globals.get("__name__")):
             text = linecache.getline(code.co_filename, line, frame.f_globals).strip()
             name = code.co_qualname.rpartition("<locals>.")[2]
             return f"{code.co_filename}, line {line}, in {name}", f"\n    {text}" if text else ""

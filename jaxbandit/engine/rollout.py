@@ -12,6 +12,7 @@ from jaxbandit.core.component import Room
 from jaxbandit.core.protocols import Environment, Learner
 from jaxbandit.engine import faults, keys, memory, rounds
 from jaxbandit.engine.mistakes import user_errors
+from jaxbandit.engine.retracing import afresh
 from jaxbandit.engine.rounds import Outcome, RunState
 from jaxbandit.engine.setup import Setup, as_array, checked_horizon, is_room, prepared
 
@@ -76,9 +77,11 @@ def rollout(env: Environment, learner: Learner, *, horizon: int, seed: Any = 0) 
     setup = jax.tree.map(lambda leaf: _ready(leaf, horizon), setup, is_leaf=is_room)
     # An accelerator would otherwise multiply matrices with fewer bits than float32 has.
     with jax.default_matmul_precision("highest"), user_errors():
-        if not jax.config.jax_disable_jit:  # a debugger should meet no tracer
+        if jax.config.jax_disable_jit:  # a debugger should meet no tracer
+            run = _scan(setup, horizon)
+        else:
             _check_memory(setup, horizon, {"env": env, "learner": learner})
-        run = _scan(setup, horizon)
+            run = afresh(_scan, setup, horizon)
     if not checks.is_traced(run.fault) and (codes := np.asarray(run.fault)).any():
         t = int(np.argmax(codes != 0))
         raise faults.explained(repr(type(learner).__name__), seed, f"round {t + 1}", codes[t])

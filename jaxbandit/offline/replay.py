@@ -154,14 +154,15 @@ def _rewards(
     widest = max(1, min(_RUNS_AT_ONCE, _INDICES_AT_ONCE // len(log), _STATE_BYTES_AT_ONCE // size))
     width = math.ceil(len(seeds) / math.ceil(len(seeds) / widest))
     start = programs.compiled(rounds.first_state, *fixed[:2], PerRun(np.zeros(width, np.int32)), owners=owners)
+    at_once = 1 if jax.config.jax_disable_jit else _ROUNDS_AT_ONCE  # a debugger should meet no spare round
     paid, advance = [], None
     for first in range(0, len(seeds), width):
         batch = np.resize(np.asarray(seeds[first : first + width], np.int32), width)
         runs = jax.tree.map(PerRun, jax.device_put((batch, *_orders(log, batch.tolist(), floor, shuffle))))
         carry = start(*fixed[:2], runs[0]), np.zeros(width, np.int32)
         chunks: list[np.ndarray] = []
-        for t in range(1, (horizon or len(log)) + 1, _ROUNDS_AT_ONCE):
-            times = np.arange(t, t + _ROUNDS_AT_ONCE, dtype=np.int32)
+        for t in range(1, (horizon or len(log)) + 1, at_once):
+            times = np.arange(t, t + at_once, dtype=np.int32)
             args = *fixed, times, runs, jax.tree.map(PerRun, carry)
             advance = advance or programs.compiled(_advance, *args, owners=owners)
             carry, kept, codes = advance(*args)

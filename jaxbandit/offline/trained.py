@@ -32,7 +32,8 @@ def probabilities(log: Log, target: Any, seed: int) -> tuple[Log, np.ndarray] | 
     if not isinstance(target, Agent):
         return None
     log = _with_arms(log, target)
-    return log, _decisions(log, target, seed)
+    with jax.enable_x64(target._x64):
+        return log, _decisions(log, target, seed)
 
 
 def _with_arms(log: Log, agent: Agent) -> Log:

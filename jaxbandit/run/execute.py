@@ -44,8 +44,8 @@ def planned(cases: Sequence[Case], keys: Iterable[str] = ()) -> list[Group]:
         names = {x for name, named in group.program.measurements.items() for x in (name, *named.dims)}
         if clash := next((key for key in keys if key in names), None):
             raise ValueError(
-                f"the grid key {clash!r} is also a diagnostic, a metric or a dimension of one; "
-                f"write 'learner.{clash}' or 'env.{clash}'"
+                f"the dimension or grid key {clash!r} is also a diagnostic, a metric or a dimension of one; "
+                f"rename that, or for a grid key write 'learner.{clash}' or 'env.{clash}'"
             )
         doubtful = [name for name in case.setup.learner.iid_only if name in group.program.measurements]
         if doubtful and not dependence.is_iid(group.one_run):

@@ -1,6 +1,7 @@
 """`tune`: choose settings on some seeds, and measure them on others."""
 
 import dataclasses
+import math
 import numbers
 import warnings
 from collections.abc import Mapping, Sequence
@@ -11,9 +12,11 @@ import pandas as pd
 
 from jaxbandit.core import checks
 from jaxbandit.core.protocols import Environment, Learner
+from jaxbandit.engine import memory
 from jaxbandit.results import Result, statistics
 from jaxbandit.run import arguments, provenance
 from jaxbandit.run.arguments import POINTS, Learners, Metrics, Record, Seeds
+from jaxbandit.run.batches import Group
 from jaxbandit.run.execute import Folder, Runner, planned
 from jaxbandit.run.fields import at_point
 from jaxbandit.run.grid import Axis, Case, Grid, axes_of, cases_of, label_of, size_of
@@ -85,7 +88,7 @@ def tune(
                 raise ValueError(f"tune chooses a learner's settings, but {key!r} changes the environment; use sweep")
 
     runner = Runner(progress, store, executor)
-    found = search(list(cases.values()), seeds, runner, variable, better)
+    found = search(list(cases.values()), seeds, runner, variable, better, _Report(len(fresh), len(rounds), keep_state))
     best, tuned, searches, winners = {}, {}, {}, []
     for (name, own), (winner, finals, dims) in zip(cases.items(), found, strict=True):
         index = dict(
@@ -115,6 +118,22 @@ def _shown(axis: Axis, index: int) -> Any:
     return value if type(value) is tuple and label == label_of(value) else label
 
 
+class _Report(NamedTuple):
+    """What will be kept of each winner."""
+
+    seeds: int
+    points: int
+    states: bool
+
+    def check(self, groups: Sequence[Group], winners: int) -> None:
+        """Refuse, before the search, a report that might not fit after it."""
+        numbers = max(sum(map(math.prod, shapes_of(group).values())) for group in groups)
+        state = max(memory.size_of(group.program.state.learner) for group in groups) * self.states
+        remedy = "Use fewer report_seeds, recorded rounds (record=) or metrics" + ", or no keep_state" * self.states
+        needed = winners * self.seeds * (8 * self.points * numbers + state)
+        memory.check(needed, f"reporting on {self.seeds:,} seeds", f"{remedy}.")
+
+
 class Contest(NamedTuple):
     """The index of the best case, and all the cases' final values with their dimensions."""
 
@@ -129,6 +148,7 @@ def search(
     runner: Runner,
     variable: str = "regret",
     better: str | None = None,
+    report: _Report | None = None,
 ) -> list[Contest]:
     """Run all the contests' cases together, and find the one with the best mean final `variable` in each."""
     cases = [case for contest in contests for case in contest]
@@ -140,6 +160,8 @@ def search(
             checks.choice(f"for {cases[group.cases[0]].name}, variable", variable, shapes)
         if shapes.get(variable):
             raise ValueError(f"variable must be one number per run, but {variable!r} has shape {shapes[variable]}")
+    if report:
+        report.check(groups, len(contests))
     side = statistics.direction(variable, better, provenance.of_metrics(cases[0].setup.metrics))
     records = runner.execute(cases, groups, seeds, [cases[0].horizon])
     found = []

@@ -112,6 +112,45 @@ def test_an_edit_reaches_every_entry_point(engine, monkeypatch):
         ] == [arm] * 6
 
 
+OUTSIDE = {"sign": 1}
+
+
+def signed(x):
+    return OUTSIDE["sign"] * x
+
+
+HIDDEN = {
+    "jit": jax.jit(signed),
+    "inlined jit": jax.jit(signed, inline=True),
+    "cond": lambda x: lax.cond(x[0] == 0, signed, signed, x),
+    "piecewise": lambda x: jnp.piecewise(x, [x >= 0], [signed]),
+    "both ways": lambda x: 0 * signed(x) + HIDDEN["inlined jit"](x),
+}
+
+
+@pytest.mark.parametrize("way", HIDDEN)
+def test_an_edit_behind_one_of_jaxs_caches_takes_effect(way, monkeypatch):
+    class Calls(learners.ScoreLearner):
+        def scores(self, state, obs):
+            return HIDDEN[way](jnp.arange(2.0))
+
+    for sign in (1, 1, -1):
+        monkeypatch.setitem(OUTSIDE, "sign", sign)
+        assert final(jb.simulate(SURE, Calls(), horizon=1, seeds=1)).item() == (sign < 0)
+        assert jb.rollout(SURE, Calls(), horizon=1).regret.item() == (sign < 0)
+
+
+def test_an_agent_keeps_the_precision_that_it_was_made_with():
+    agents = [jb.train(SURE, learners.EXP3(0.1), horizon=3)]
+    with jax.enable_x64():
+        agents.append(jb.train(SURE, learners.EXP3(0.1), horizon=3))
+    for wide in (True, False):
+        with jax.enable_x64(wide):
+            for agent in agents:
+                agent.update(agent.act())
+    assert [(agent.t, agent.state.value.dtype) for agent in agents] == [(5, np.float32), (5, np.float64)]
+
+
 def test_reading_the_state_differs_from_reading_what_it_started_as(engine):
     class Reads(learners.ScoreLearner):
         live: bool = jb.static()

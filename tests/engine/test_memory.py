@@ -9,7 +9,6 @@ import pytest
 import jaxbandit as jb
 from jaxbandit import envs, learners, regressors
 from jaxbandit.engine import memory
-from tests.support import compilations
 
 TWO, UCB = envs.Bernoulli([0, 1]), learners.UCB1()
 WIDE = envs.Linear(2, 10**5)
@@ -23,9 +22,8 @@ def _six_gigabytes(monkeypatch):
 
 
 def refused(call, message):
-    with compilations() as seen, pytest.raises(ValueError, match=rf"needs [\d,.]+ GB.*{message}"):
+    with pytest.raises(ValueError, match=rf"needs [\d,.]+ GB.*{message}"):
         call()
-    return seen
 
 
 @pytest.mark.parametrize(
@@ -59,6 +57,7 @@ def test_every_entry_point_names_the_setting(entry):
         (lambda: jb.rollout(TWO, UCB, horizon=10**9), "shorter horizon"),
         (lambda: jb.simulate(envs.Bernoulli(envs.Uniform(10**5)), UCB, horizon=200, metrics="pulls"), "metrics"),
         (lambda: jb.simulate(envs.Linear(9, 999), learners.LinUCB(), horizon=9, keep_state=True), "fewer seeds"),
+        (lambda: jb.tune(envs.Bernoulli(envs.Uniform(10**5)), UCB, {}, horizon=10**6, metrics="pulls"), "report_seeds"),
         (lambda: jb.reproduce("seldin2011", contexts=10**9), "Reduce contexts or arms"),
         (
             lambda: jb.sweep(TWO, learners.UCBV(), {"c": range(9999), "zeta": range(9999)}, horizon=1, seeds=1),
