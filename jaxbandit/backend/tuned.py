@@ -13,15 +13,26 @@ from jax.extend.core import jaxpr_as_fun
 
 from jaxbandit.backend import compiler, jaxprs, lanes
 from jaxbandit.backend.plain import Plain, Traced, flattened, shape_of
+from jaxbandit.core.structure import Structure
 from jaxbandit.engine.mistakes import is_library
 from jaxbandit.engine.retracing import new_name
 from jaxbandit.engine.runs import PerRun
 
 
 @functools.lru_cache(1024)
-def _trusted(structure: Any) -> set[str]:
-    """The digests, for arguments of this structure, of traces that run all of the user's code every time."""
-    return set()
+def _trusted(structure: Any) -> set[str] | None:
+    """The digests, for arguments of this structure, of traces that run all of the user's code every time.
+
+    None stands for all, where the arguments hold no class or function of a user.
+    """
+    return set() if _holds_code(structure) else None
+
+
+def _holds_code(structure: Any) -> bool:
+    kind, fixed = structure.node_data() or (tuple, None)
+    parts = [kind, *(fixed.parts() if isinstance(fixed, Structure) else [fixed])]
+    own = any(not is_library(part.__module__) if isinstance(part, type) else callable(part) for part in parts)
+    return own or any(map(_holds_code, structure.children()))
 
 
 def _trace(function: Callable[..., Any], args: Sequence[Any], afresh: bool) -> Traced:
@@ -60,6 +71,8 @@ class Tuned(Plain):
     def trace(self, function: Callable[..., Any], *args: Any) -> Traced:
         # A trace past JAX's caches takes five times as long. It is left out once it is known that they hide nothing.
         trusted = _trusted(jax.tree.structure(args))
+        if trusted is None:
+            return _trace(function, args, afresh=False)
         if trusted and (traced := _trace(function, args, afresh=False)).digest in trusted:
             return traced
         if sys.getprofile() is not None:  # a profiler has the hook that would tell

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import jax
@@ -45,6 +46,15 @@ class Structure:
     @functools.cached_property
     def _key(self) -> Any:
         return self.layout.traced, self.layout.mixed, _exact(self.fixed)
+
+    def parts(self) -> Iterator[Any]:
+        """Every type and every plain value in it, however deeply nested."""
+        waiting = [self._key[-1]]
+        while waiting:
+            if type(part := waiting.pop()) in (tuple, frozenset):
+                waiting += part
+            else:
+                yield part
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Structure) and self._key == other._key

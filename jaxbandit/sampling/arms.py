@@ -3,6 +3,7 @@
 import itertools
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
@@ -14,7 +15,6 @@ NO_ARM = -1
 # Up to here, arithmetic over the arms is written out term by term, which XLA vectorises across runs.
 _UNROLL = 32
 _SUM_TOLERANCE = 1e-3
-_NORMAL_BITS = 2**24  # added to any arm, it gives the bits of an ordinary float32, which a division by 1 keeps
 
 
 def _invert(weights: Array, u: Array) -> tuple[Array, Array]:
@@ -32,8 +32,10 @@ def _invert(weights: Array, u: Array) -> tuple[Array, Array]:
 
 def _checked(arm: Array, valid: Array) -> Array:
     # `once` takes floats. Passing the arm as a float's bits spares each of its users a conversion.
-    marked = once(lax.bitcast_convert_type(jnp.where(valid, arm, NO_ARM) + _NORMAL_BITS, jnp.float32))
-    return lax.bitcast_convert_type(marked, jnp.int32) - _NORMAL_BITS
+    kind = jnp.finfo(jax.dtypes.canonicalize_dtype(float))
+    offset, whole = 2 << kind.nmant, f"int{kind.bits}"  # makes it an ordinary float, which a division by 1 keeps
+    marked = once(lax.bitcast_convert_type(jnp.where(valid, arm, NO_ARM).astype(whole) + offset, kind.dtype))
+    return (lax.bitcast_convert_type(marked, whole) - offset).astype(jnp.int32)
 
 
 @jitted
