@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: figures lab test manual lint package reference notebooks
+.PHONY: figures lab test modes manual lint package reference notebooks
 
 figures: $(VENV)/.installed-core
 	$(BIN)/jaxbandit reproduce --out figures
@@ -12,7 +12,11 @@ lab: $(VENV)/.installed-notebook
 	$(BIN)/jupyter lab notebooks
 
 test: $(VENV)/.installed-test
-	$(BIN)/pytest -q -n 2 --dist worksteal -m "not manual"
+	$(BIN)/pytest -q -n 2 --dist worksteal -m "not manual and not modes"
+
+modes: $(VENV)/.installed-test
+	$(BIN)/pytest -q -n 2 --dist worksteal -m modes
+	JAXBANDIT_ENGINE=plain $(BIN)/pytest -q -n 2 --dist worksteal -m "not modes" tests/engine tests/learners tests/envs
 
 manual: $(VENV)/.installed-test
 	$(BIN)/pytest -q -n 2 -m manual tests/test_manual.py

@@ -1,7 +1,17 @@
+import atexit
+import os
+import shutil
+import tempfile
+
 import matplotlib
 import pytest
 
 matplotlib.use("Agg")
+
+# Many tests compile the same small programs, under other settings or in a child process. The folder starts empty.
+_compiled = tempfile.mkdtemp(prefix="jaxbandit-tests-")
+atexit.register(shutil.rmtree, _compiled, ignore_errors=True)
+os.environ.update(JAX_COMPILATION_CACHE_DIR=_compiled, JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS="0")
 
 
 @pytest.fixture(autouse=True)

@@ -23,4 +23,5 @@ jobs:
       - run: .venv/bin/python -m pip install --upgrade jax jaxlib
       - run: .venv/bin/python -m pip list
       - run: make test
+      - run: make modes
       - run: make manual

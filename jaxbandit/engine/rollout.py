@@ -81,7 +81,7 @@ def rollout(env: Environment, learner: Learner, *, horizon: int, seed: Any = 0) 
             run = _scan(setup, horizon)
         else:
             _check_memory(setup, horizon, {"env": env, "learner": learner})
-            run = afresh(_scan, setup, horizon)
+            run = jax.jit(lambda setup: afresh(_scan, setup, horizon), inline=True)(setup)
     if not checks.is_traced(run.fault) and (codes := np.asarray(run.fault)).any():
         t = int(np.argmax(codes != 0))
         raise faults.explained(repr(type(learner).__name__), seed, f"round {t + 1}", codes[t])
@@ -91,7 +91,7 @@ def rollout(env: Environment, learner: Learner, *, horizon: int, seed: Any = 0) 
 def _ready(leaf: Any, horizon: int) -> Any:
     if is_room(leaf):
         return leaf if leaf.size else Room(horizon + 1)
-    return jnp.asarray(as_array(leaf))
+    return jnp.asarray(as_array(leaf)) if jax.config.jax_disable_jit else as_array(leaf)
 
 
 def _check_memory(setup: Setup, horizon: int, owners: dict[str, Any]) -> None:

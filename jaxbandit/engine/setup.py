@@ -15,6 +15,7 @@ from jaxbandit.core.protocols import Environment, Learner, Metric
 from jaxbandit.core.records import UNKNOWN_RANGE, Spec
 from jaxbandit.engine import contract
 from jaxbandit.engine.contexts import adapt
+from jaxbandit.engine.keys import is_key
 from jaxbandit.engine.mistakes import user_errors
 
 Tree = TypeVar("Tree")
@@ -85,7 +86,9 @@ def dtype_of(leaf: Any) -> Any:
 def as_array(leaf: Any) -> Any:
     """A setting in the type that the engine computes with: a NumPy array, unless it is traced or a key."""
     dtype = dtype_of(leaf)
-    if checks.is_traced(leaf) or not isinstance(dtype, np.dtype):
+    if is_key(leaf):
+        return leaf
+    if checks.is_traced(leaf):
         return jnp.asarray(leaf).astype(dtype)
     array = np.asarray(leaf)
     if array.dtype.kind == "i" and array.size and np.abs(array).max() > checks.INT32_MAX:

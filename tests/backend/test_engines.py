@@ -15,6 +15,8 @@ import jaxbandit as jb
 from jaxbandit import envs, learners
 from tests.support import compilations, final
 
+pytestmark = pytest.mark.modes
+
 COINS, SURE = envs.Bernoulli([0.1, 0.5, 0.9]), envs.Bernoulli([0, 1])
 LOG = jb.data.log(pd.DataFrame({"action": [0, 1] * 50, "reward": [0, 1] * 50}), propensity=0.5)
 

@@ -105,8 +105,10 @@ import jax.numpy as jnp, numpy as np
 from dask.distributed import Client, LocalCluster
 
 import jaxbandit as jb
-from jaxbandit.backend import programs
+from jaxbandit.backend import chunks, programs
 from jaxbandit.cluster import arrays, remote
+
+chunks._CHUNK_SECONDS = 0  # the workers import this file too
 
 
 class Mine(jb.learners.IndexLearner):

@@ -13,6 +13,8 @@ from jaxbandit import envs, hypotheses, learners, prediction, regressors, schedu
 from jaxbandit.core.records import UNKNOWN_RANGE
 from tests import builtin
 
+pytestmark = pytest.mark.modes
+
 MEANS = [0.2, 0.5, 0.8]
 PAYOFFS = [[0.8, 0.5], [0.6, 0.9], [0.1, 0.2]]
 COINS, TABLE = envs.Bernoulli([0.0, 0.5, 1.0]), envs.Tabular([MEANS, MEANS[::-1]])
