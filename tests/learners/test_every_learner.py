@@ -75,13 +75,20 @@ def test_rewards_of_minus_35_are_refused_with_the_remedy(name):
         jb.simulate(envs.Gaussian([-35, -36]), ALL[name], horizon=10)
 
 
+class InOneContext(envs.Gaussian):
+    spec = Spec(arms=3, contexts=1)
+
+    def round(self, state, t, noise):
+        return super().round(state, t, noise)._replace(context=0)
+
+
 @pytest.mark.parametrize("name", [name for name in ALL if name not in BOUNDED])
 def test_rewards_of_minus_35_suit_the_others(name):
     means, learner = [-36.0, -35.0, -37.0], ALL[name]
     if learner.reads == "features":
         env = envs.RewardRows(np.ones((1, 1)), [means], replace_rows=True)
     else:
-        env = envs.Gaussian(means, 0.5)
+        env = (InOneContext if learner.reads == "context" else envs.Gaussian)(means, 0.5)
     best = np.mean(history(env, learner, 1000)[0].feedback.action[500:] == 1)
     # Uniform never learns, and a regressor's default steps are for rewards of about size 1: they need only run.
     if name != "Uniform" and not hasattr(learner, "regressor"):
