@@ -49,9 +49,11 @@ class Cost(NamedTuple):
 
 
 def whole_process(command: Sequence[object]) -> Cost:
-    """The wall time and the peak memory of a command, from start to exit."""
+    """The wall time and the peak memory of a command, from start to exit, with no cache of compiled programs."""
     began = time.perf_counter()
-    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL)
+    process = subprocess.Popen(
+        list(map(str, command)), stdout=subprocess.DEVNULL, env=os.environ | {"JAXBANDIT_CACHE": "off"}
+    )
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode:

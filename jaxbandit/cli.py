@@ -115,6 +115,18 @@ def show(
         print(f"\nWrote {plot}")
 
 
+@app.command()
+def cache(clear: Annotated[bool, typer.Option("--clear", help="Remove every program.")] = False) -> None:
+    """Show or clear the cache of compiled programs."""
+    from jaxbandit.support import cache
+
+    if clear:
+        cache.trim(0)
+    sizes = cache.entries().values()
+    used = f"{len(sizes):,} program(s), {sum(sizes) / 1e6:.1f} MB of at most {cache.LIMIT / 1e6:.0f} MB"
+    print(f"{cache.folder()}: {used}" if cache.folder() else "The cache is off, since JAXBANDIT_CACHE=off.")
+
+
 def _outline(config: dict[str, Any], indent: str) -> Iterator[str]:
     for key, value in config.items():
         if isinstance(value, list) and any(isinstance(item, dict) for item in value):

@@ -12,6 +12,7 @@ matplotlib.use("Agg")
 _compiled = tempfile.mkdtemp(prefix="jaxbandit-tests-")
 atexit.register(shutil.rmtree, _compiled, ignore_errors=True)
 os.environ.update(JAX_COMPILATION_CACHE_DIR=_compiled, JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS="0")
+os.environ["JAXBANDIT_CACHE"] = "off"  # tests count compilations, and must leave the user's own cache alone
 
 
 @pytest.fixture(autouse=True)

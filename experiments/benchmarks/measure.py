@@ -20,7 +20,11 @@ from benchmarks.workloads import GPU_ROUNDS, GPU_RUNS, GROUPS, ROUNDS, Entry, Jo
 
 CORES = sorted(os.sched_getaffinity(0))
 # A cache on disk would make cold calls warm.
-ANY_BACKEND = {"JAX_ENABLE_COMPILATION_CACHE": "false", "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+ANY_BACKEND = {
+    "JAXBANDIT_CACHE": "off",
+    "JAX_ENABLE_COMPILATION_CACHE": "false",
+    "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
+}
 CPU_ONLY = {**ANY_BACKEND, "JAX_PLATFORMS": "cpu"}
 _TURN_SECONDS = 0.2
 _SAVE_DIGITS = (

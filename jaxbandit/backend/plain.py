@@ -103,6 +103,10 @@ class Plain:
         """`function`, compiled for arguments like `args`. `quick` is for code that will run only briefly."""
         return jax.jit(lambda *args: function(*args), donate_argnums=donate).lower(*args).compile()
 
+    def kept(self, identity: str, device: Any, make: Callable[[], Any], trial: Callable[..., Any]) -> Any:
+        """The compiled functions that `make` gives. An engine may keep them for other processes, under `identity`."""
+        return make()
+
 
 class Eager(Plain):
     """For `jax_disable_jit`: one run and one operation at a time, so that a user's code sees real values."""

@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 import jax
 import numpy as np
 
+from jaxbandit.backend import versions
 from jaxbandit.backend.engines import Context
 from jaxbandit.backend.plain import Traced
 from jaxbandit.core.records import Named
@@ -149,11 +150,21 @@ class Program:
         """The loop for the batch whose setup has the leaves `settings`, on `device`."""
         engine = self.context.engine
 
-        def build() -> Loop:
+        def make() -> tuple[Any, Any]:
             stages, placed = self._stages(), jax.device_put(settings, device)
             start = engine.compile(functools.partial(loop.start, stages), (placed,), device.platform)
             args = placed, start(placed), np.int32(0), np.zeros(self.stops, np.int32), np.int32(0)
-            return Loop(start, engine.compile(functools.partial(loop.advance, stages), args, device.platform, (1,)))
+            return start, engine.compile(functools.partial(loop.advance, stages), args, device.platform, (1,))
+
+        def trial(start: Any, advance: Any) -> Any:
+            return advance(settings, start(settings), np.int32(0), np.ones(self.stops, np.int32), np.int32(1))
+
+        def build() -> Loop:
+            if self.traced.hidden:
+                return Loop(*make())
+            kinds = jax.tree.map(lambda leaf: f"{leaf.dtype}{leaf.shape}", settings)
+            identity = repr([versions.software(self.context), self._key, kinds])
+            return Loop(*engine.kept(identity, device, make, trial))
 
         return _cached((self._key, device), settings, build)
 

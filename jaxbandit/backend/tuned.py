@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from jax import lax
 from jax.extend.core import jaxpr_as_fun
 
-from jaxbandit.backend import compiler, jaxprs, lanes
+from jaxbandit.backend import compiler, disk, jaxprs, lanes
 from jaxbandit.backend.plain import Plain, Traced, flattened, shape_of
 from jaxbandit.core.structure import Structure
 from jaxbandit.engine.mistakes import is_library
@@ -97,6 +97,9 @@ class Tuned(Plain):
         self, function: Callable[..., Any], args: Any, platform: str, donate: tuple[int, ...] = (), quick: bool = False
     ) -> Callable[..., Any]:
         return compiler.compiled(function, args, platform, donate, quick)
+
+    def kept(self, identity: str, device: Any, make: Callable[[], Any], trial: Callable[..., Any]) -> Any:
+        return disk.kept(identity, device, make, trial)
 
     def probe(self) -> None:
         """Raise if this JAX lacks something that the engine reads. It traces, and compiles nothing."""
