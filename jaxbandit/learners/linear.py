@@ -66,14 +66,18 @@ class Ridge(NamedTuple):
         size = whitened @ whitened
         gain = 1 / (1 + size)
         step = gain * (reward - weights @ x) * direction
-        change = jnp.outer(gain / (1 + jnp.sqrt(gain)) * whitened, direction)
+        scaled = gain / (1 + jnp.sqrt(gain)) * whitened
+
+        def plain() -> Array:
+            return root - jnp.outer(scaled, direction)
 
         def dithered() -> Array:
             # After millions of examples a change is less than the root's last place, and rounding would drop it
             # every time. Dithering makes the rounding right on average. Large changes need none, so ties last.
-            return root - (change + _last_place(root) * jnp.where(direction != 0, _dither(t), 0)[None])
+            dither = _last_place(root) * jnp.where(direction != 0, _dither(t), 0)[None]
+            return root - (jnp.outer(scaled, direction) + dither)
 
-        root = root - change if t is None else lax.cond(size < _SMALL_STEP, dithered, lambda: root - change)
+        root = plain() if t is None else lax.cond(size < _SMALL_STEP, dithered, plain)
         return Ridge(
             self.weights.add(jnp.where(is_arm(model, len(self.root))[:, None], step[None], 0)),
             self.root.at[model].set(root),

@@ -14,6 +14,7 @@ from jaxbandit.core.fusion import jitted
 from jaxbandit.core.protocols import Learner
 from jaxbandit.core.records import Decision, Feedback, Observation, Spec
 from jaxbandit.core.summation import Sum
+from jaxbandit.engine.rounds import checks_probabilities
 from jaxbandit.schedules import ConjecturedGamma, CubeRoot, GammaRule, Moment, Schedule
 from jaxbandit.theory.policies import exponential_weights
 
@@ -122,6 +123,7 @@ class PACBayes(Learner):
         rates = None if self._adaptive else self._rates(t, spec.contexts, spec.arms, None)
         return jax.random.uniform(key, dtype=float), rates
 
+    @checks_probabilities
     def act(self, state: PACBayesState, obs: Observation, noise: Any) -> Decision:
         contexts, _, arms = state.sums.shape
         u, rates = noise
