@@ -42,7 +42,9 @@ def test_its_fields_agree_with_each_other():
 
 def test_it_is_a_scan():
     traced = jax.make_jaxpr(lambda seed: jb.rollout(COINS, learners.UCB1(), horizon=77, seed=seed))(0)
-    assert [eqn.params["length"] for eqn in traced.eqns if eqn.primitive.name == "scan"] == [77]
+    # Some versions of JAX keep it inside a call of `jit`.
+    inner = [eqn for outer in traced.eqns if outer.primitive.name == "jit" for eqn in outer.params["jaxpr"].eqns]
+    assert [eqn.params["length"] for eqn in [*traced.eqns, *inner] if eqn.primitive.name == "scan"] == [77]
 
 
 @pytest.mark.parametrize("make", [jax.random.key, jax.random.PRNGKey])
