@@ -13,8 +13,6 @@ from typing import Any
 
 import numpy as np
 
-__all__ = ["array", "choice", "flag", "instance", "integer", "number", "positive", "probability"]
-
 INT32_MAX = 2**31 - 1
 FLOAT32_MAX = float(np.finfo(np.float32).max)
 

@@ -9,8 +9,7 @@ import numpy as np
 from jax import Array
 
 from jaxbandit.core.records import Observation, Spec
-
-_SUM_TOLERANCE = 1e-3
+from jaxbandit.sampling.arms import SUM_TOLERANCE
 
 
 class Fault(enum.IntEnum):
@@ -69,9 +68,9 @@ def decision_fault(spec: Spec, obs: Observation, action: Array, probabilities: A
         unplayable = (probabilities == 0) & (jnp.arange(spec.arms, dtype=jnp.int32) == action)
         total = jnp.where(unplayable, -jnp.inf, jnp.where(probabilities >= 0, probabilities, jnp.inf)).sum()
         found[Fault.PROPENSITY] = total < 0
-        found[Fault.PROBABILITIES] = ~(jnp.abs(total - 1) < _SUM_TOLERANCE) & ~(total < 0)
+        found[Fault.PROBABILITIES] = ~(jnp.abs(total - 1) < SUM_TOLERANCE) & ~(total < 0)
         if spec.masked:
-            found[Fault.MASKED_PROBABILITY] = jnp.where(obs.available, 0, probabilities).sum() >= _SUM_TOLERANCE
+            found[Fault.MASKED_PROBABILITY] = jnp.where(obs.available, 0, probabilities).sum() >= SUM_TOLERANCE
     return _first(found)
 
 

@@ -12,6 +12,7 @@ from jaxbandit.backend import programs
 from jaxbandit.core import checks
 from jaxbandit.core.component import Component
 from jaxbandit.core.records import Spec
+from jaxbandit.engine.keys import is_key
 from jaxbandit.engine.setup import as_arrays
 from jaxbandit.hypotheses import answers
 from jaxbandit.hypotheses.base import Names
@@ -80,7 +81,7 @@ class SplitSolver(Solver):
             raise ValueError(f"y must have a payoff for each of the {len(x)} rows of x, got shape {y.shape}")
         rows = checks.integer("the number of rows of x", len(x), self.min_examples, MAX_EXAMPLES)
         count = rows if count is None else checks.integer("count", count, self.min_examples, rows)
-        if not np.shape(key) and not jax.dtypes.issubdtype(getattr(key, "dtype", int), jax.dtypes.prng_key):
+        if not np.shape(key) and not is_key(key):
             key = jax.random.key(checks.integer("key", key, 0))
         y = jnp.asarray(y, float)
         if checks.is_traced(x, y, key, count, jax.tree.leaves(self)):

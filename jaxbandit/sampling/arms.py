@@ -14,7 +14,7 @@ NO_ARM = -1
 
 # Up to here, arithmetic over the arms is written out term by term, which XLA vectorises across runs.
 _UNROLL = 32
-_SUM_TOLERANCE = 1e-3
+SUM_TOLERANCE = 1e-3
 
 
 def _invert(weights: Array, u: Array) -> tuple[Array, Array]:
@@ -47,7 +47,7 @@ def categorical(probabilities: Array, u: Array) -> Array:
     """
     probabilities = jnp.asarray(probabilities, float)
     arm, total = _invert(jnp.where(probabilities >= 0, probabilities, jnp.inf), u)
-    return _checked(arm, jnp.abs(total - 1) < _SUM_TOLERANCE)
+    return _checked(arm, jnp.abs(total - 1) < SUM_TOLERANCE)
 
 
 def _best(scores: Array, available: Array | None) -> Array:
