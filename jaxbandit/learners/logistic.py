@@ -2,38 +2,30 @@
 
 import jax
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
+from jaxbandit.core.arithmetic import divisor
 from jaxbandit.core.fusion import jitted
 from jaxbandit.core.protocols import Learner
 from jaxbandit.core.records import Feedback
 from jaxbandit.learners.linear import LinThompson, LinUCB, Ridge
 
-_NEWTON_STEPS = 32  # if the logit has a prior variance of v, about 3 + ln v steps are needed
-
 
 @jitted
-def _at_mode(mean: Array, variance: Array, reward: Array) -> tuple[Array, Array]:
-    """The curvature and the error for which one step of `Ridge.moved` takes the logit to the mode of its posterior.
+def _beta_step(logit: Array, variance: Array, reward: Array) -> tuple[Array, Array]:
+    """The error and the curvature for which `Ridge.moved` gives the logit the mode and variance of its Beta posterior.
 
-    The mode z solves z = mean + variance (reward - sigmoid(z)).
+    A Laplace update would add the curvature at the present estimate, and keep it however far the estimate then moves.
+    With rare rewards, the first estimates would outweigh all the later data.
     """
-
-    def linearised(z: Array) -> tuple[Array, Array]:
-        p, q = jax.nn.sigmoid(z), jax.nn.sigmoid(-z)
-        return p * q, reward * q - (1 - reward) * p + p * q * (z - mean)
-
-    def newton(_: Array, z: Array) -> Array:
-        curvature, error = linearised(z)
-        return mean + variance * error / (1 + variance * curvature)
-
-    # From any point between 0 and the mode, Newton's method never overshoots.
-    far = mean + variance * linearised(mean)[1]
-    start = jnp.clip(0, jnp.minimum(mean, far), jnp.maximum(mean, far))
-    return linearised(lax.fori_loop(0, _NEWTON_STEPS, newton, start))
+    p, q = jax.nn.sigmoid(logit), jax.nn.sigmoid(-logit)
+    up, down = reward * variance * q, (1 - reward) * variance * p  # the growth of a and of b, as shares of them
+    kept = q / (1 + up) + p / (1 + down)  # the new variance, as a share of the old
+    error = (jnp.log1p(up) - jnp.log1p(down)) / divisor(variance * kept)
+    return error, (reward * q**2 / (1 + up) + (1 - reward) * p**2 / (1 + down)) / kept
 
 
-class _Laplace(Learner):
+class _Logistic(Learner):
     """Keeps a Gaussian approximation of the posterior of the weights, at a constant cost per round."""
 
     rewards = (0.0, 1.0)
@@ -41,26 +33,27 @@ class _Laplace(Learner):
 
     def update(self, state: Ridge, feedback: Feedback) -> Ridge:
         x, arm = feedback.obs.features, feedback.action
-        curvature, error = _at_mode(state.mean(x)[arm], state.width(x)[arm] ** 2, jnp.asarray(feedback.reward, float))
-        return state.moved(x, arm, error, curvature, feedback.obs.t)
+        step = _beta_step(state.mean(x)[arm], state.width(x)[arm] ** 2, jnp.asarray(feedback.reward, float))
+        return state.moved(x, arm, *step, feedback.obs.t)
 
 
-class LogisticUCB(_Laplace, LinUCB):
+class LogisticUCB(_Logistic, LinUCB):
     r"""Plays the arm with the highest upper confidence bound under a logistic model of its reward.
 
     The model gives an arm with features $x$ the mean reward $\sigma(w^\top x)$, where $\sigma(z) = 1 / (1 + e^{-z})$.
-    The learner keeps a Laplace approximation $\mathcal{N}(\hat w, A^{-1})$ of the posterior of the weights $w$, and
+    The learner keeps a Gaussian approximation $\mathcal{N}(\hat w, A^{-1})$ of the posterior of the weights $w$, and
     plays the arm with the largest upper bound on the logit,
 
     $$\hat w^\top x + \alpha \sqrt{x^\top A^{-1} x}.$$
 
-    It starts from $\hat w = 0$ and $A = \lambda I$. After each reward $r$, it first updates
+    It starts from $\hat w = 0$ and $A = \lambda I$. To learn from a reward $r$, it finds the distribution
+    $\operatorname{Beta}(a, b)$ of the arm's mean for which
 
-    $$\hat w \leftarrow \arg\min_v \left( \frac{1}{2} (v - \hat w)^\top A (v - \hat w) +
-    \ln(1 + e^{v^\top x}) - r\, v^\top x \right),$$
+    $$\hat w^\top x = \ln \frac{a}{b}, \qquad x^\top A^{-1} x = \frac{1}{a} + \frac{1}{b}.$$
 
-    and then $A \leftarrow A + p (1 - p)\, x x^\top$, where $p = \sigma(\hat w^\top x)$ uses the new weights. This is
-    Algorithm 3 of the paper, with batches of one example, and with the full matrix $A$ instead of its diagonal.
+    It adds $r$ to $a$, and $1 - r$ to $b$. It then moves $\hat w$ along $A^{-1} x$, and adds a multiple of $x x^\top$
+    to $A$, so that both equations hold again. This conjugate update stays close to an exact fit even if rewards are
+    rare.
 
     Each arm has its own model, unless each arm has its own features. No intercept is added. The learner needs features,
     and rewards in $[0, 1]$.
@@ -78,14 +71,14 @@ class LogisticUCB(_Laplace, LinUCB):
         [0, 1]
 
     References:
-        Chapelle and Li (2011), [An empirical evaluation of Thompson
-        sampling](https://papers.nips.cc/paper/4321-an-empirical-evaluation-of-thompson-sampling).
+        West, Harrison and Migon (1985), [Dynamic generalized linear models and Bayesian
+        forecasting](https://doi.org/10.1080/01621459.1985.10477131), for the conjugate update.
     """
 
     alpha: float = 2.0
 
 
-class LogisticThompson(_Laplace, LinThompson):
+class LogisticThompson(_Logistic, LinThompson):
     r"""Thompson sampling for a logistic model of the rewards.
 
     In each round, it draws the weights
@@ -93,7 +86,7 @@ class LogisticThompson(_Laplace, LinThompson):
     $$w \sim \mathcal{N}(\hat w, v^2 A^{-1}),$$
 
     and plays the arm with the largest logit $w^\top x$, where $x$ is the feature vector. The mode $\hat w$ and the
-    precision matrix $A$ are those of the Laplace approximation in `LogisticUCB`. Each arm has its own model, unless
+    precision matrix $A$ are those of the approximate posterior in `LogisticUCB`. Each arm has its own model, unless
     each arm has its own features. No intercept is added. The learner needs features, and rewards in $[0, 1]$.
 
     Args:
