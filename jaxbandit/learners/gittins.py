@@ -26,35 +26,42 @@ def _variance(a: Array, b: Array) -> Array:
 
 @functools.partial(jax.jit, static_argnums=3)
 def _bonuses(discount: Array, alpha: Array, beta: Array, size: int) -> Array:
-    """(index - mean) / variance for each number of pulls and of wins below `size`, by backward induction."""
-    retirement = jnp.sin(jnp.linspace(0, math.pi / 2, _GRID_SIZE, dtype=float)) ** 2  # closer together near 0 and 1
+    """(index - mean) / variance for each number of pulls and of wins below `size`, by backward induction.
+
+    Each retirement reward gives a best rule for when to stop pulling. The index is the largest reward per discounted
+    pull among such rules. That is accurate even if the retirement rewards are further apart than the bonus.
+    """
+    # They span the posterior means in the table, and are closer together near both ends.
+    shares = jnp.sin(jnp.linspace(0, math.pi / 2, _GRID_SIZE, dtype=float)) ** 2
+    retirement = ((alpha + size * shares) / (alpha + beta + size))[None, :]
 
     def posterior(pulls: Array, columns: int) -> BetaPosterior:
-        wins = jnp.minimum(jnp.arange(columns, dtype=float), pulls)
+        wins = jnp.minimum(jnp.arange(columns, dtype=float), pulls)[:, None]
         return BetaPosterior(alpha + wins, beta + (pulls - wins))
 
-    def advantage(value: Array, pulls: Array) -> Array:
-        """How much better one more pull is than retiring, for each number of wins and each retirement reward.
+    def unless_retired(gain: Array, time: Array) -> tuple[Array, Array]:
+        return jnp.maximum(gain, 0), jnp.where(gain > 0, time, 0)
 
-        `value` is the same advantage one pull later, or 0 where retiring is better.
+    def pull(later: tuple[Array, Array], pulls: Array) -> tuple[Array, Array]:
+        """The gain over retiring and the discounted number of pulls, by the number of wins and the retirement reward.
+
+        `later` holds the same values one pull later.
         """
-        p, after_win = posterior(pulls, len(value)).mean[:, None], jnp.concatenate([value[1:], value[-1:]])
-        return p - retirement[None, :] + discount * (value + p * (after_win - value))
+        p = posterior(pulls, len(later[0])).mean
+        gain, time = (discount * (x + p * (jnp.concatenate([x[1:], x[-1:]]) - x)) for x in later)
+        return p - retirement + gain, 1 + time
 
-    def row(value: Array, pulls: Array) -> tuple[Array, Array]:
-        gain, arm = advantage(value, pulls), posterior(pulls, len(value))
-        # The advantage falls as the retirement reward rises. The index is the reward at which it crosses 0.
-        last = jnp.clip((gain > 0).sum(axis=1, dtype=jnp.int32) - 1, 0, _GRID_SIZE - 2)
-        before, after = (gain[jnp.arange(len(gain)), last + k] for k in (0, 1))
-        index = retirement[last] + (retirement[last + 1] - retirement[last]) * before / (before - after)
-        bonus = (index - arm.mean) / _variance(*arm)
-        return jnp.maximum(gain, 0), bonus[jnp.minimum(jnp.arange(size, dtype=float), pulls).astype(jnp.int32)]
+    def row(later: tuple[Array, Array], pulls: Array) -> tuple[tuple[Array, Array], Array]:
+        (gain, time), arm = pull(later, pulls), posterior(pulls, size + 1)
+        bonus = ((retirement - arm.mean + gain / time) / _variance(*arm)).max(axis=1)
+        wins = jnp.minimum(jnp.arange(size, dtype=float), pulls).astype(jnp.int32)
+        return unless_retired(gain, time), bonus[wins]
 
     pulls = jnp.arange(2 * size + 1, dtype=float)
     # The induction starts at twice the table's size, where the arm is either kept or dropped for ever.
-    value = jnp.maximum(posterior(pulls[-1], len(pulls)).mean[:, None] - retirement[None, :], 0) / (1 - discount)
-    value, _ = lax.scan(lambda v, n: (jnp.maximum(advantage(v, n), 0), None), value, pulls[size:-1], reverse=True)
-    return lax.scan(row, value[: size + 1], pulls[:size], reverse=True)[1]
+    last = unless_retired((posterior(pulls[-1], len(pulls)).mean - retirement) / (1 - discount), 1 / (1 - discount))
+    later, _ = lax.scan(lambda later, n: (unless_retired(*pull(later, n)), None), last, pulls[size:-1], reverse=True)
+    return lax.scan(row, (later[0][: size + 1], later[1][: size + 1]), pulls[:size], reverse=True)[1]
 
 
 class Gittins(ScoreLearner):

@@ -57,4 +57,4 @@ def gittins(a, b, discount, depth):
             value = np.maximum(rate / (1 - discount), pull)
         return pull[0] - rate / (1 - discount)
 
-    return optimize.brentq(advantage, 0, 1, xtol=1e-8)
+    return optimize.brentq(advantage, 0, 1, xtol=1e-12)

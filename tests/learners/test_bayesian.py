@@ -124,6 +124,15 @@ def test_gittins_indices_against_a_table_and_a_float64_version():
     assert answer(priors, [0] * 4, [0] * 4) == pytest.approx([0.7029, 0.8001, 0.6346, 0.3796], abs=1e-4)
 
 
+@pytest.mark.parametrize(("alpha", "beta"), [(1, 1), (1, 10_000), (20, 1000), (0.01, 100), (5000, 5000)])
+def test_the_gittins_bonus_is_right_for_any_prior(alpha, beta):
+    pulls, wins = np.array([0, 10, 255]), np.array([0, 1, 0])
+    a, b = alpha + wins, beta + pulls - wins
+    expected = np.array([reference.gittins(*shapes, 0.99, 500) for shapes in zip(a, b, strict=True)])
+    found = np.array(answer(learners.Gittins(0.99, alpha, beta), pulls, wins))
+    assert found - a / (a + b) == pytest.approx(expected - a / (a + b), rel=0.02)
+
+
 @pytest.mark.parametrize(
     ("learner", "chance"),
     [
