@@ -70,4 +70,6 @@ class Slate(Component):
             best: The largest means among the available arms, in decreasing order.
             means: The means of the arms played.
         """
+        if type(self).value is Slate.value:
+            return (best - means).sum()  # the two sums could be far larger than their difference
         return self.value(best) - self.value(means)

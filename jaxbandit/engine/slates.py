@@ -65,11 +65,14 @@ def regret_of(slate: Slate, means: Array, action: Array, available: Array | None
     best, own = at_positions(means, top_k(means, slate.size, 0.0, available)), at_positions(means, action)
     regret = contract.checked_answer(slate, "value", slate.regret(best, own), (), "real")
     # The best arms in another order may give a value that differs by rounding alone.
-    rounding = 2 * slate.size * float(jnp.finfo(means.dtype).eps) * jnp.maximum(abs(slate.value(best)), abs(best).sum())
+    error = 2 * slate.size * float(jnp.finfo(means.dtype).eps)
+    size = jnp.maximum(abs(slate.value(best)), abs(best).sum())
     others = ~in_slate(action, len(means)) & (True if available is None else available)
     best_other = once(jnp.where(others, means, -jnp.inf).max())
     has_best_arms = jnp.where(action >= 0, own, jnp.inf).min() >= best_other
-    regret = jnp.where((abs(regret) <= rounding) & (has_best_arms | (regret < 0)), 0, regret)
+    # A value such as 1 - (1 - means).prod() has the rounding error of 1, however small the means are.
+    lowest, highest = -error * jnp.maximum(size, 1), jnp.where(has_best_arms, error * size, 0)
+    regret = jnp.where((regret >= lowest) & (regret <= highest), 0, regret)
     # If a mean is NaN, `top_k` finds no arm and the regret can be finite. An infinite regret makes the round fail.
     return jnp.where(jnp.isnan(best_other), jnp.inf, regret)
 

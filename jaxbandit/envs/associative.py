@@ -308,7 +308,7 @@ class Associative(Environment):
             words = jax.random.bits(key, (1 + -(-self.bits // 32),), jnp.uint32)
             return words[1:], sampling.uniform_from_bits(words[0])
         input_key, reward_key = jax.random.split(key)
-        return self._draw_words(input_key), jax.random.uniform(reward_key, dtype=float)
+        return self._draw_words(input_key), sampling.uniform_from_bits(jax.random.bits(reward_key, dtype=jnp.uint32))
 
     def _draw_words(self, key: Key) -> Array:
         """Draw an input from a distribution that is not uniform, and pack it into words of 32 bits."""

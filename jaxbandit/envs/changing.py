@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jaxbandit import sampling
 from jaxbandit.core import checks
 from jaxbandit.core.protocols import Environment
 from jaxbandit.core.records import Round, Spec
@@ -37,7 +38,9 @@ def _range(std: float | None) -> tuple[float, float]:
 
 
 def _noise(std: float | None, key: Key) -> Array:
-    return (jax.random.uniform if std is None else jax.random.normal)(key, dtype=float)
+    if std is None:
+        return sampling.uniform_from_bits(jax.random.bits(key, dtype=jnp.uint32))
+    return jax.random.normal(key, dtype=float)
 
 
 def _round(means: Array, std: float | None, noise: Array) -> Round:

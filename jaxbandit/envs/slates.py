@@ -175,10 +175,15 @@ class FirstClick(Slate):
         return positions <= jnp.where(paid > 0, positions, self.size).min()
 
     def value(self, means: Array) -> Array:
-        return 1 - (1 - means).prod()
+        return self.regret(means, jnp.zeros_like(means))
 
     def regret(self, best: Array, means: Array) -> Array:
-        return (1 - means).prod() - (1 - best).prod()  # the two values could both round to 1
+        # One position at a time. Subtracting two products would lose the digits of rare clicks.
+        regret, no_click = best[0] - means[0], 1 - best[0]
+        for position in range(1, self.size):
+            regret = regret * (1 - means[position]) + (best[position] - means[position]) * no_click
+            no_click *= 1 - best[position]
+        return regret
 
 
 class Cascade(_Independent):
