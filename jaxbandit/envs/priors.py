@@ -14,7 +14,7 @@ from jaxbandit.core.component import Component, static
 from jaxbandit.envs import rounding
 from jaxbandit.typing import ArrayLike, Key
 
-_SPREAD_STEPS = 32  # if a prior spans fewer float32 steps, rounding changes a typical gap by more than 1%
+_SPREAD_STEPS = 2 * rounding.GAP_STEPS  # the two best arms are typically half a standard deviation apart
 
 
 class Prior(Component, abc.ABC):

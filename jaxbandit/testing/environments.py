@@ -12,10 +12,11 @@ from jaxbandit.core import checks
 from jaxbandit.core.protocols import Environment, Learner
 from jaxbandit.core.records import Decision, Feedback, Observation, Spec
 from jaxbandit.core.slates import Slate
+from jaxbandit.envs.rounding import check_gaps
 from jaxbandit.testing.trial import Trial, allowance, require, wanted
 from jaxbandit.typing import Key, State
 
-_CHECKS = ("eager", "sweeps", "means", "independence")
+_CHECKS = ("eager", "sweeps", "means", "independence", "precision")
 
 
 class _Random(Learner):
@@ -117,6 +118,7 @@ def check_env(env: Environment, *, horizon: int = 50, skip: Iterable[str] = ()) 
     - `sweeps`: each numeric field can vary within one compilation, and gives the same result in a sweep as alone.
     - `means`: the rewards of each arm average to its entry in `means`, and those of a slate average to its `value`.
     - `independence`: in a problem with a slate, neighbouring arms do not share noise.
+    - `precision`: float32 can resolve the gaps between the means. It raises the error of the built-in environments.
 
     Args:
         env: The environment to check.
@@ -127,6 +129,8 @@ def check_env(env: Environment, *, horizon: int = 50, skip: Iterable[str] = ()) 
     horizon, todo = checks.integer("horizon", horizon, high=10_000), wanted(_CHECKS, skip)
     trial = Trial(env, _Random(), env, horizon, "sweeps" in todo)
     _check_values(trial)
+    if "precision" in todo:
+        check_gaps("means", trial.steps.round.means)
     trial.check_faults("validity")
     if "eager" in todo:
         trial.check_eager()

@@ -1,7 +1,5 @@
 """Problems that float32 would change."""
 
-import warnings
-
 import jax
 import numpy as np
 import pytest
@@ -13,6 +11,7 @@ CLOSE = [0, 1e6, 1e6 + 0.03]
 HALVES = [0.5, 0.5 + 1e-8]
 CHANGED = {
     "Gaussian": lambda: envs.Gaussian(CLOSE),
+    "a gap that float32 holds exactly": lambda: envs.Gaussian([1e6, 1e6 + 0.125]),
     "two of many arms": lambda: envs.Gaussian([*range(1000), *CLOSE]),
     "Bernoulli": lambda: envs.Bernoulli(HALVES),
     "Tabular": lambda: envs.Tabular([[0.1, 0.9], HALVES]),
@@ -33,24 +32,23 @@ CHANGED = {
 
 
 @pytest.mark.parametrize("name", CHANGED)
-def test_a_change_by_rounding_is_flagged_at_the_users_line_unless_in_float64(name):
-    with pytest.warns(UserWarning, match="float32.*jax_enable_x64") as warned:
+def test_a_change_by_rounding_is_refused_unless_in_float64(name):
+    with pytest.raises(ValueError, match=r"float32 cannot resolve .* Use float64.*jax_enable_x64"):
         CHANGED[name]()
-    assert warned[0].filename == __file__
-    with jax.enable_x64(), warnings.catch_warnings(action="error"):
+    with jax.enable_x64():
         CHANGED[name]()
 
 
-def test_ordinary_problems_are_not_flagged():
+def test_ordinary_problems_are_accepted():
     random = np.random.default_rng(0)
-    with warnings.catch_warnings(action="error"):
-        for shape in [(1, 10), (1, 10_000), (100, 20), (500, 2), (100_000, 2)] * 10:
-            envs.Tabular(random.random(shape))
-            envs.Adversarial(random.normal(100, 10, shape))
-        envs.Bernoulli([0.3, 0.1 + 0.2])
-        envs.Bernoulli([0, 1e-9])
-        envs.Gaussian([1e6, 1e6], std=0)
-        envs.Drifting(envs.Uniform(3, 0.5, 0.5), drift=0)
+    for shape in [(1, 10), (1, 10_000), (100, 20), (500, 2), (100_000, 2)] * 10:
+        assert envs.Tabular(random.random(shape)).spec.arms == shape[1]
+        assert envs.Adversarial(random.normal(100, 10, shape)).spec.arms == shape[1]
+    envs.Bernoulli([0.3, 0.1 + 0.2])
+    envs.Bernoulli([0, 1e-9])
+    envs.Gaussian([1e6, 1e6], std=0)
+    envs.Gaussian([2.5e6, 2.501e6], std=1e5)
+    envs.Drifting(envs.Uniform(3, 0.5, 0.5), drift=0)
 
 
 def test_float64_keeps_a_small_gap_in_a_table_of_rows():

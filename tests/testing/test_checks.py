@@ -154,3 +154,15 @@ def test_an_environment_whose_state_changes_type():
 
     with pytest.raises(TypeError, match=r"Counts.update changed state from int32\[\] to float32\[\]"):
         testing.check_env(Counts([0.5, 0.5]))
+
+
+def test_gaps_that_float32_cannot_resolve_are_found():
+    class Revenue(jb.Environment):
+        spec = jb.Spec(2)
+
+        def round(self, state, t, key):
+            means = jnp.array([1e6, 1e6 + 0.125])
+            return jb.Round(means, means + jax.random.normal(key))
+
+    with pytest.raises(ValueError, match=r"a gap of 0\.125 .* Use float64"):
+        jb.testing.check_env(Revenue())
