@@ -11,7 +11,7 @@ import jaxbandit as jb
 from jaxbandit import envs, learners
 from tests import builtin
 
-pytestmark = pytest.mark.modes
+pytestmark = [pytest.mark.modes, pytest.mark.filterwarnings("ignore:.* had not stopped by round")]
 
 MEANS = np.array([0.3, 0.7, 0.1, 0.5])
 SEEDS = 64
@@ -70,7 +70,8 @@ VARIANTS = variants()
 
 def finals(make, means, std, horizon):
     learner = make(std or 0.5)
-    env = Problem(means, std, learner.reads, bounded=learner.rewards[0] == 0)
+    reads = "features" if hasattr(learner, "policies") else learner.reads
+    env = Problem(means, std, reads, bounded=learner.rewards[0] == 0)
     data = jb.simulate(env, learner, horizon=horizon, seeds=SEEDS, record=1).data.isel(t=-1)
     return {name: data[name].values for name in ("regret", "optimal", "reward", "restarts") if name in data}
 
