@@ -10,7 +10,6 @@ import concurrent.futures
 import contextlib
 import dataclasses
 import functools
-import importlib.util
 import pickle
 import sys
 import threading
@@ -18,6 +17,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, TypeGuard, TypeVar
 
+import cloudpickle
 import jax
 import numpy as np
 from jax.tree_util import PyTreeDef
@@ -29,7 +29,6 @@ from jaxbandit.backend.programs import Program
 from jaxbandit.cluster import arrays, workers
 from jaxbandit.engine.runs import BatchValue
 from jaxbandit.engine.setup import Setup
-from jaxbandit.support import extras
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -178,11 +177,8 @@ class Remote:
 
     def _packed(self, setups: list[Setup]) -> bytes | list[Setup]:
         """Pickle the setups. A scheduler does not open bytes, and cloudpickle can send a class from `__main__`."""
-        if isinstance(self._executor, concurrent.futures.ThreadPoolExecutor):
-            return setups
-        if self._dask or importlib.util.find_spec("cloudpickle"):
-            return extras.require("cloudpickle", "dask").dumps(setups)
-        return pickle.dumps(setups)
+        in_this_process = isinstance(self._executor, concurrent.futures.ThreadPoolExecutor)
+        return setups if in_this_process else cloudpickle.dumps(setups)
 
     def _submit(self, function: Callable[..., T], *args: object) -> concurrent.futures.Future[T] | Future[T]:
         return self._executor.submit(function, *args, **({"pure": False} if self._dask else {}))

@@ -1,6 +1,5 @@
 """Running batches on every core and every device of this machine."""
 
-import os
 import queue
 import threading
 from collections.abc import Callable, Sequence
@@ -8,6 +7,7 @@ from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from typing import TypeVar
 
 import jax
+import loky
 
 from jaxbandit.backend.devices import local as local_devices
 
@@ -21,7 +21,7 @@ def devices() -> list[jax.Device]:
     local = local_devices()
     if local[0].platform != "cpu":
         return local
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = loky.cpu_count()  # those that this process may use, within its container's quota
     return [local[worker % len(local)] for worker in range(max(cores, len(local)))]
 
 

@@ -1,7 +1,6 @@
 """Reading delimited text with pandas."""
 
 import re
-import warnings
 from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import NamedTuple, TextIO
@@ -63,16 +62,16 @@ def read(text: Callable[[], TextIO], keys: set[str], options: Options) -> Conten
 
     def read_csv(**choices: object) -> pd.DataFrame:
         choices |= {"sep": r"\s+" if sep == layout.SPACES else sep, "decimal": mark, "skipinitialspace": True}
+        choices["low_memory"] = False  # reading in pieces, pandas before 3.1 can drop a row's extra field
         return pd.read_csv(body(), names=range(width), keep_default_na=False, na_values=[""], **choices)  # NA is a name
 
     try:
-        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
-            frame = read_csv()
+        frame = read_csv()
     except pd.errors.ParserError as error:
         layout.check_widths(rows(), width)
         raise ValueError(f"a quote is not closed, or a row is malformed ({str(error).strip()})") from None
     if mixed := [position for position, column in frame.items() if column.dtype == object]:
-        frame[mixed] = read_csv(usecols=mixed, dtype=str)  # pandas reads chunks, whose types can differ
+        frame[mixed] = read_csv(usecols=mixed, dtype=str)  # as written, and not as Booleans or huge integers
     if frame[width - 1].hasnans:  # pandas pads a short row, so an empty last cell may be one
         unquoted = "".join(body().read().split('"')[::2])
         if sep == layout.SPACES or unquoted.count(sep) != len(frame) * (width - 1):

@@ -3,32 +3,31 @@
 import contextlib
 import functools
 import math
-import os
+import sys
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 
 import jax
+import proclimits
 
 from jaxbandit.core.component import Component, settings
 from jaxbandit.typing import PyTree
 
 
 @functools.cache
-def _installed() -> int:
-    total = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else 16 * 2**30
-    limit = Path("/sys/fs/cgroup/memory.max")
-    text = limit.read_text().strip() if limit.exists() else ""
-    return min(total, int(text)) if text.isdigit() else total
+def _available() -> list[int | None]:
+    """The machine's memory, and the limit of its container or cluster job if it has one."""
+    container = proclimits.get_memory_budget()
+    return [proclimits.get_machine_memory_bytes(), container and container.limit]
 
 
 def total() -> int:
     """The machine's memory in bytes, or the limit of its container or of this process if that is lower."""
-    limits = [_installed()]
+    limits = [*_available(), sys.maxsize]
     with contextlib.suppress(ImportError):  # Windows has no such limits
         import resource
 
         limits += [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
-    return min(limit for limit in limits if limit > 0)
+    return min(limit for limit in limits if limit is not None and limit > 0)
 
 
 def budget() -> int:
