@@ -2,6 +2,7 @@
 
 There are no locks between processes. A file appears complete and its meaning never changes, so at worst two processes
 do the same work twice. Only checkpoints are ever removed, after a later file of the same runs has been written.
+A file that another program holds open never ends a call: at worst, its runs are computed again.
 """
 
 import collections
@@ -16,6 +17,7 @@ import numpy as np
 
 from jaxbandit.store import files
 from jaxbandit.store.files import NAME, RunFile
+from jaxbandit.support.atomic import InUseError, patiently, remove
 from jaxbandit.support.digests import digest
 from jaxbandit.support.warn import warn
 
@@ -75,7 +77,7 @@ class Store:
     """A folder of run files. A new or empty folder becomes a store."""
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
-        self.folder = files.claim(folder)
+        self.folder = patiently(lambda: files.claim(folder))
         self._checkpoints: dict[str, dict[Path, _Checkpoint]] = collections.defaultdict(dict)
         self._lock = threading.Lock()
 
@@ -127,15 +129,18 @@ class Store:
         about = {name: value for name, value in identity._asdict().items() if name != "subfolder"} | run_file.about
         name = f"{identity.fingerprint[:16]}-{digest(run_file.seeds, run_file.rounds)[:16]}-t{run_file.t}.npz"
         path, run_file = self.folder / identity.subfolder / name, run_file._replace(about=about)
-        files.write(path, run_file)
+        try:
+            files.write(path, run_file)
+        except InUseError as error:
+            warn(f"{error}; the call goes on, but a later one may have to compute these rounds again")
+            return
         seeds = set(run_file.seeds.tolist())
         with self._lock:
             checkpoints = self._checkpoints[identity.fingerprint]
             for other, old in list(checkpoints.items()):
                 covered = old.t < run_file.t and old.seeds[0] in seeds and seeds.issuperset(old.seeds.tolist())
-                if covered and np.isin(old.rounds, run_file.rounds).all():
-                    other.unlink(missing_ok=True)
-                    del checkpoints[other]
+                if covered and np.isin(old.rounds, run_file.rounds).all() and remove(other):
+                    del checkpoints[other]  # otherwise the next save tries again
         self._track(path, run_file)
 
     def _track(self, path: Path, run_file: RunFile) -> None:
@@ -164,16 +169,15 @@ def _run_files(folder: Path) -> list[Path]:
     for path in sorted(folder.glob("*")):
         if match := NAME.fullmatch(path.name):
             reached[path] = int(match[1])
-        elif NAME.match(path.name, 1) and path.suffix == ".tmp" and _abandoned(path):
-            warn(f"{path} was left half written; removing it")
-            path.unlink(missing_ok=True)
+        elif NAME.match(path.name, 1) and path.suffix == ".tmp" and _abandoned(path) and remove(path):
+            warn(f"{path} was left half written, and has been removed")
     return sorted(reached, key=lambda path: -reached[path])
 
 
 def _modified(path: Path) -> float:
     try:
         return path.stat().st_mtime
-    except FileNotFoundError:
+    except (FileNotFoundError, PermissionError):
         return 0
 
 
@@ -183,14 +187,17 @@ def _abandoned(path: Path) -> bool:
 
 
 def _opened(path: Path) -> RunFile | None:
-    """Read a run file. Return None if it is damaged, or if another process has replaced it with a later one."""
+    """Read a run file. Return None if it is damaged or locked, or if another process has replaced it."""
     try:
-        return files.read(path)
+        return patiently(lambda: files.read(path))
     except FileNotFoundError:
+        return None
+    except PermissionError as error:
+        warn(f"{path} cannot be read ({error}); recomputing its runs")
         return None
     except files.DamagedFileError as error:
         aside = path.with_suffix(".damaged")
         warn(f"{path} is damaged ({error}); renaming it {aside.name} and recomputing its runs")
-        with contextlib.suppress(FileNotFoundError):
+        with contextlib.suppress(FileNotFoundError, PermissionError):
             path.replace(aside)
         return None

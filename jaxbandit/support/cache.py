@@ -11,7 +11,7 @@ from pathlib import Path
 
 import platformdirs
 
-from jaxbandit.support.atomic import replacing
+from jaxbandit.support.atomic import remove, replacing
 
 FORMAT = b"jaxbandit cache 1\n"
 LIMIT = 2**28
@@ -69,15 +69,18 @@ def entries() -> dict[Path, int]:
     """The size of each entry, with the most recently used first. A killed writer's temporary file counts too."""
     found, home = {}, folder()
     for path in home.glob(f"*{_SUFFIX}*") if home else ():
-        with contextlib.suppress(FileNotFoundError):
+        with contextlib.suppress(OSError):
             found[path] = path.stat()
     return {path: found[path].st_size for path in sorted(found, key=lambda path: -found[path].st_mtime)}
 
 
 def trim(limit: int) -> None:
-    """Remove entries until those left take at most `limit` bytes. A limit of 0 removes all."""
+    """Remove entries until those left take at most `limit` bytes. A limit of 0 removes all.
+
+    An entry that cannot be deleted stays until a later call.
+    """
     total = 0
     for path, size in entries().items():
         total += size
         if total > limit or not limit:
-            path.unlink(missing_ok=True)
+            remove(path)
