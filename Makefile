@@ -5,7 +5,7 @@ BIN = $(VENV)/bin
 # The tests start many processes, and each would compile the sources again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: h100 gpu figures lab test modes manual lint package oldest docs public-api notebooks
+.PHONY: h100 gpu figures lab test modes manual lint package oldest docs public-api notebooks newest
 
 figures: $(VENV)/.installed-core
 	$(BIN)/jaxbandit reproduce --out figures
@@ -37,8 +37,7 @@ h100: $(VENV)/.installed-test
 	  jax-cuda12-plugin==$$version jax-cuda12-pjrt==$$version nvidia-cuda-nvcc-cu12 nvidia-cuda-runtime-cu12; } && \
 	JAX_PLATFORMS=cpu PYTHONPATH=$$cuda $(BIN)/pytest -q -m h100 tests/gpu
 
-gpu: $(VENV)/.installed-test
-	$(BIN)/python -m pip install --quiet "jax[cuda12]"
+gpu: $(VENV)/.installed-test $(VENV)/.installed-cuda12
 	$(BIN)/python experiments/benchmark_gpu.py
 
 package:
@@ -49,7 +48,12 @@ oldest: $(BIN)/python
 	$(BIN)/python -m pip install --quiet "uv>=0.8"
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(VENV)-oldest
 	$(BIN)/uv pip install --quiet --python $(VENV)-oldest --resolution lowest-direct --editable ".[test]"
-	$(VENV)-oldest/bin/pytest -q -n 2 --dist worksteal --disable-warnings tests/data tests/test_cli.py
+	$(VENV)-oldest/bin/pytest -q -n 2 --dist worksteal --disable-warnings tests/data tests/test_cli.py \
+	  tests/results/test_files.py tests/results/test_tables.py tests/test_machine.py
+
+# Python 3.13 with the newest JAX, for: make VENV=.venv-newest test
+newest:
+	.ci/newest $(PYTHON)
 
 docs: $(VENV)/.installed-docs
 	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/python -m zensical build --clean --strict
@@ -61,6 +65,7 @@ notebooks: $(VENV)/.installed-notebook
 	$(BIN)/python notebooks/refresh.py
 
 $(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("jaxbandit needs Python 3.11 or later, but $(PYTHON) is %d.%d. Choose another, as in: make PYTHON=python3.13 $(MAKECMDGOALS)" % sys.version_info[:2])'
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.installed-%: pyproject.toml | $(BIN)/python
