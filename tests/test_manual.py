@@ -1,5 +1,6 @@
 """The code of the manual, of the release's manual and of the notebooks runs, and links lead somewhere."""
 
+import ast
 import os
 import re
 import subprocess
@@ -28,6 +29,10 @@ def prose(page):
     return re.sub(r"(?ms)^```.*?^```", "", page.read_text(encoding="utf-8"))
 
 
+def statements(code):
+    return [ast.dump(statement) for statement in ast.parse(code).body]
+
+
 def run(code, folder):
     command = [sys.executable, "-c", code]
     done = subprocess.run(command, cwd=folder, env=os.environ | {"MPLBACKEND": "Agg"}, capture_output=True, text=True)
@@ -44,8 +49,9 @@ def test_a_pages_code_runs_from_top_to_bottom(page, tmp_path):
 @pytest.mark.parametrize("page", RELEASED, ids=lambda page: page.stem)
 def test_the_code_of_a_released_page_runs_unchanged(page, tmp_path):
     code = page.read_text(encoding="utf-8")
-    if any("\n".join(blocks(today)).startswith(code) for today in PAGES):
-        pytest.skip("today's page starts with exactly this code")
+    released = statements(code)
+    if any(statements("\n".join(blocks(today)))[: len(released)] == released for today in PAGES):
+        pytest.skip("a page of today starts with the same statements")
     run(code, tmp_path)
 
 
@@ -56,7 +62,7 @@ def test_no_python_block_escapes_the_run(page):
 
 
 def test_no_released_page_is_missing():
-    assert len(RELEASED) == 12
+    assert len(RELEASED) == 25
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

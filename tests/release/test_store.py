@@ -1,4 +1,4 @@
-"""A store written by release 0.1 opens whole, and later calls leave its pieces alone."""
+"""A store written by a release opens whole, and later calls leave its pieces alone."""
 
 import json
 import shutil
@@ -13,12 +13,21 @@ import jaxbandit as jb
 from jaxbandit import envs, learners
 
 HERE = Path(__file__).parent
-EXPECTED = json.loads((HERE / "expected.json").read_text())
+
+
+@pytest.fixture(params=["0.1", "0.2"])
+def release(request):
+    return HERE / request.param
 
 
 @pytest.fixture
-def store(tmp_path):
-    return shutil.copytree(HERE / "store", tmp_path / "store")
+def store(release, tmp_path):
+    return shutil.copytree(release / "store", tmp_path / "store")
+
+
+@pytest.fixture
+def runs(release):
+    return json.loads((release / "expected.json").read_text(encoding="utf-8"))
 
 
 def contents(folder):
@@ -33,10 +42,10 @@ def holds(result, expected):
     return {*own, "seed", "t"} == expected.keys() and all(np.array_equal(own[name], expected[name]) for name in own)
 
 
-def test_every_run_is_there(store):
+def test_every_run_is_there(store, runs):
     before, loaded = contents(store), jb.load(store)
-    assert len(loaded) == len(EXPECTED)
-    for name, expected in EXPECTED.items():
+    assert len(loaded) == len(runs)
+    for name, expected in runs.items():
         (result,) = (result for result in loaded.values() if holds(result, expected))
         assert result.summary().index.tolist() == [name.partition(",")[0]]
     assert contents(store) == before
@@ -54,11 +63,11 @@ def test_no_finished_piece_is_ever_removed(store):
         assert before.items() < contents(store).items()
 
 
-def test_a_damaged_piece_is_named_and_the_rest_opens(store):
+def test_a_damaged_piece_is_named_and_the_rest_opens(store, runs):
     (path,) = store.glob("UCB1*/*.npz")
     path.write_bytes(path.read_bytes()[:100])
     with pytest.warns(UserWarning, match=f"{path.name} is damaged"):
-        assert len(jb.load(store)) == len(EXPECTED) - 1
+        assert len(jb.load(store)) == len(runs) - 1
     assert path.exists()
 
 
