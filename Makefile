@@ -43,13 +43,15 @@ gpu: $(VENV)/.installed-test $(VENV)/.installed-cuda12
 package:
 	.ci/package $(PYTHON)
 
-# Every dependency at its lower bound, in an environment of its own.
+# Every dependency at its lower bound, in an environment of its own. Old packages use deprecated parts of each other,
+# and pandas 2 cannot hold the label 10**400.
 oldest: $(BIN)/python
 	$(BIN)/python -m pip install --quiet "uv>=0.8"
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(VENV)-oldest
 	$(BIN)/uv pip install --quiet --python $(VENV)-oldest --resolution lowest-direct --editable ".[test]"
-	$(VENV)-oldest/bin/pytest -q -n 2 --dist worksteal --disable-warnings tests/data tests/test_cli.py \
-	  tests/results/test_files.py tests/results/test_tables.py tests/test_machine.py
+	$(VENV)-oldest/bin/pytest -q -n 2 --dist worksteal -W ignore::DeprecationWarning \
+	  tests/data tests/test_cli.py tests/test_machine.py tests/results/test_files.py tests/results/test_tables.py \
+	  --deselect "tests/results/test_files.py::test_odd_labels_come_back_with_their_values_and_types[vast]"
 
 # Python 3.13 with the newest JAX, for: make VENV=.venv-newest test
 newest:
