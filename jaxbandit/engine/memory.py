@@ -17,7 +17,7 @@ from jaxbandit.typing import PyTree
 def _available() -> list[int | None]:
     """The machine's memory, and the limit of its container or cluster job if it has one."""
     container = proclimits.get_memory_budget()
-    return [proclimits.get_machine_memory_bytes(), container and container.limit]
+    return [proclimits.get_machine_memory_bytes(), container.limit if container else None]
 
 
 def total() -> int:
