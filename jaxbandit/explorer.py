@@ -27,7 +27,7 @@ def explore(
     *,
     horizon: int,
     seeds: arguments.Seeds = 100,
-    variable: str = "regret",
+    variable: str | None = None,
     metrics: arguments.Metrics | None = None,
 ) -> "VBox":
     """Make a notebook widget with a slider for each setting. Moving a slider simulates again and redraws the curves.
@@ -42,7 +42,7 @@ def explore(
             environment. Each slider starts at its middle value.
         horizon: The number of rounds.
         seeds: A count, for seeds from 0, or the seeds themselves.
-        variable: The variable to draw.
+        variable: The variable to draw. By default it is `"regret"`, or `"reward"` if the environment reacts.
         metrics: Further metrics to record, as for `simulate`. `variable` can name one of them.
 
     Returns:
@@ -98,12 +98,12 @@ def _options(labels: Sequence[object]) -> list[str]:
     return short if len(set(short)) == len(short) else list(map(repr, labels))
 
 
-def _figure(first: Result, now: Result, variable: str) -> Figure:
+def _figure(first: Result, now: Result, variable: str | None) -> Figure:
     """The curves of `now`, with those of `first` for comparison."""
     figure = Figure(figsize=(6.4, 4), layout="constrained")
     FigureCanvasAgg(figure)
     layout.set_height(figure, 4)
-    ax = figure.subplots()
+    ax, variable = figure.subplots(), str(now.variable(variable).name)
     names = [result.data["learner"].values.tolist() for result in (first, now)]
     if names[0] == names[1]:
         now.plot(variable, ax)

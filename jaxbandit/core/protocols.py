@@ -193,7 +193,7 @@ class Identifier(Learner):
     @property
     def can_stop(self) -> bool:
         """Whether the learner has a stopping rule. If it has none, the engine skips the work of stopping."""
-        return type(self).should_stop is not Identifier.should_stop
+        return getattr(self.should_stop, "__func__", None) is not Identifier.should_stop
 
 
 class SlateLearner(Learner):
@@ -239,7 +239,8 @@ class Environment(Component, abc.ABC):
 
     $$R_T = \sum_{t=1}^T \left( \max_a \mu_{t,a} - \mu_{t,A_t} \right),$$
 
-    where the maximum is over the arms that are available in round $t$.
+    where the maximum is over the arms that are available in round $t$. If the means or the available arms depend on
+    earlier actions, a worse policy can have less regret. This is detected, and runs are then ranked by their reward.
 
     The annotated fields of a subclass become its constructor's arguments: see `Component`.
 
@@ -357,6 +358,9 @@ class Metric(Component, abc.ABC):
 
     Attributes:
         better: `"lower"` or `"higher"`: which values are good. `tune`, `Result.best` and `Result.worst` use it.
+        needs_same: What runs must share to be ranked by this metric. A total needs the same number of `"rounds"`. A
+            value that is measured against the best arm needs the same `"means"`, which runs do not have if the
+            environment reacts to the learner. By default, a metric needs both.
 
     Examples:
         >>> import jaxbandit as jb
@@ -375,6 +379,7 @@ class Metric(Component, abc.ABC):
     """
 
     better: ClassVar[Literal["lower", "higher"] | None] = None
+    needs_same: ClassVar[tuple[Literal["rounds", "means"], ...]] = ("rounds", "means")
 
     def init(self, spec: Spec, key: Key) -> State:
         """Create the metric's own state before the first round: any pytree of arrays. By default, it is empty."""

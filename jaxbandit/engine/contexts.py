@@ -12,7 +12,7 @@ from jaxbandit.core.component import static
 from jaxbandit.core.protocols import Identifier, Learner, SlateLearner
 from jaxbandit.core.records import Decision, Feedback, Named, Observation, Spec
 from jaxbandit.engine import contract, slates
-from jaxbandit.engine.identification import can_stop
+from jaxbandit.engine.identification import can_stop, check_bases
 from jaxbandit.engine.top_k import TopK, refusal
 from jaxbandit.typing import Diagnostics, Key, Noise, State
 
@@ -252,6 +252,7 @@ def inputs(learner: Learner) -> set[str]:
 
 def adapt(learner: Learner, spec: Spec, horizon: int) -> Learner:
     """Wrap and prepare `learner` for a problem. Raises if it cannot use the problem's side information or rewards."""
+    check_bases(learner)
     name = type(learner).__name__
     (low, high), (smallest, largest) = learner.rewards, spec.rewards
     if smallest < low or largest > high:

@@ -21,8 +21,8 @@ from jaxbandit.typing import ArrayLike, Diagnostics, PyTree, State
 TOTALS = ("regret", "reward", "optimal")
 """The variables that every run records. Each is a sum over the rounds."""
 
-RESERVED = ("learner", "seed", "t", *TOTALS)
-"""The names of the dimensions and variables that every result has."""
+RESERVED = ("learner", "seed", "t", *TOTALS, "env_reacts")
+"""The names of the dimensions and variables that the library gives a result."""
 
 # For each kind of value: the types that are accepted, and the type that it is converted to.
 _KINDS = {"real": (np.generic, float), "integer": (np.integer, np.int32), "Boolean": (np.bool_, bool)}

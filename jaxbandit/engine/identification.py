@@ -1,5 +1,7 @@
 """Asking any learner whether it stops, and which arm it recommends."""
 
+import inspect
+
 import jax.numpy as jnp
 from jax import Array
 
@@ -10,8 +12,36 @@ from jaxbandit.engine import contract
 from jaxbandit.typing import State
 
 
+def check_bases(learner: Learner) -> None:
+    """Refuse a `should_stop` or `recommend` that would never be called, because of the learner's base classes."""
+    kind, identifies = type(learner), isinstance(learner, Identifier)
+    for name in ("should_stop", "recommend"):
+        if identifies and getattr(kind, name) is not getattr(Identifier, name):
+            continue
+        for base in kind.__mro__:
+            if name in vars(base) and base is not Identifier and _takes_a_round(vars(base)[name]):
+                remedy = f"Put {base.__name__} before" if identifies else "Add"
+                raise TypeError(
+                    f"{base.__name__}.{name} would never be called. {remedy} jb.Identifier "
+                    f"{'among' if identifies else 'to'} the base classes of {kind.__name__}. If the method has another "
+                    "purpose, rename it."
+                )
+
+
+def _takes_a_round(method: object) -> bool:
+    """Whether `method` can be called like those of `Identifier`. Otherwise it only shares a name with one."""
+    if not inspect.isfunction(method):
+        return False
+    try:
+        inspect.signature(method).bind("self", "state", "spec", "t")
+    except TypeError:
+        return False
+    return True
+
+
 def can_stop(learner: Learner) -> bool:
     """Whether `learner` has a stopping rule."""
+    check_bases(learner)
     return isinstance(learner, Identifier) and learner.can_stop
 
 

@@ -26,6 +26,8 @@ class Pulls(Metric):
     The result has the dimension `arm`. Every arm of a slate counts, whether or not its reward was seen.
     """
 
+    needs_same = ("rounds",)
+
     def init(self, spec: Spec, key: Key) -> Array:
         return jnp.zeros(spec.arms, jnp.int32)
 
@@ -48,6 +50,7 @@ class Switches(Metric):
     """
 
     better = "lower"
+    needs_same = ("rounds",)
 
     def init(self, spec: Spec, key: Key) -> tuple[Array, Array]:
         if spec.slate is None:
@@ -73,6 +76,8 @@ class ArmReward(Metric):
     The result has the dimension `arm`. Divide it by `"pulls"` to get the mean reward per pull. In a slate, only the
     rewards that were seen are added.
     """
+
+    needs_same = ("rounds",)
 
     def init(self, spec: Spec, key: Key) -> Sum:
         return Sum.zeros(spec.arms)

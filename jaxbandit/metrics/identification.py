@@ -38,6 +38,7 @@ class SimpleRegret(Metric):
     """
 
     better = "lower"
+    needs_same = ("means",)
 
     def init(self, spec: Spec, key: Key) -> RegretState:
         check_one_best(spec, f"the metric {type(self).__name__}")
@@ -73,6 +74,7 @@ class Stopped(Metric):
     """
 
     better = "higher"
+    needs_same = ()
 
     def value(self, state: State, run: Snapshot) -> Array:
         return run.stopped
@@ -83,10 +85,11 @@ class StoppingTime(Metric):
 
     While a run has not stopped, the value is the current round, which is only a lower bound on the stopping time. For
     this reason, `"stopped"` is always recorded too. You get a warning if a run reaches the horizon without stopping.
-    Lower values are better.
+    It is recorded automatically for a learner that has a stopping rule. Lower values are better.
     """
 
     better = "lower"
+    needs_same = ()
 
     def value(self, state: State, run: Snapshot) -> Array:
         return run.t

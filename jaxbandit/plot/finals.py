@@ -20,7 +20,7 @@ _MOST_HORIZON_TICKS = 6
 def sensitivity(
     result: style.Plottable,
     x: str,
-    variable: str = "regret",
+    variable: str | None = None,
     *,
     ax: Axes | None = None,
     level: float = 0.95,
@@ -57,7 +57,7 @@ def sensitivity(
 
 def against_horizon(
     result: style.Plottable,
-    variable: str = "regret",
+    variable: str | None = None,
     *,
     ax: Axes | None = None,
     level: float = 0.95,
@@ -214,7 +214,7 @@ def heatmap(
     result: style.Plottable,
     x: str,
     y: str,
-    variable: str = "regret",
+    variable: str | None = None,
     *,
     ax: Axes | None = None,
     log: bool = False,
@@ -246,7 +246,7 @@ def heatmap(
     values = values.squeeze(others).isel({key: series.ordered(values[key].values.tolist()) for key in (x, y)})
     means = values.transpose(y, x, "seed").values.mean(axis=-1)
     if checks.flag("log", log) and np.nanmin(means) <= 0:
-        raise ValueError(f"log needs positive means, but the smallest mean {variable} is {np.nanmin(means):g}")
+        raise ValueError(f"log needs positive means, but the smallest mean {values.name} is {np.nanmin(means):g}")
 
     rows = series.ticks(values[y].values.tolist(), escape)
     ax = style.tidy(ax, layout.height_for(len(rows[0]), 0.2))
@@ -272,7 +272,7 @@ def heatmap(
 
 def spread(
     result: style.Plottable,
-    variable: str = "regret",
+    variable: str | None = None,
     *,
     ax: Axes | None = None,
     logx: bool = False,
@@ -297,7 +297,7 @@ def spread(
     style.check_log("logx", logx, values.values)
     rows = [(point, samples) for point, samples in series.split(result, values, ("seed",)) if samples is not None]
     if logx and (least := min(samples.min() for _, samples in rows)) <= 0:
-        raise ValueError(f"logx would hide seeds: the smallest {variable} is {least:g}")
+        raise ValueError(f"logx would hide seeds: the smallest {values.name} is {least:g}")
     seeds, scale = values.sizes["seed"], layout.font_scale()
     ax = style.tidy(ax, 1.3 * scale + len(rows) * max(0.2 * scale, 0.55 if len(rows) <= series.FEW else 0.25))
     jitter = 0.44 * ((np.arange(seeds) * 0.618034 + 0.5) % 1 - 0.5)  # evenly scattered, with no random state
@@ -324,7 +324,7 @@ def spread(
     return ax
 
 
-def _finals(result: style.Plottable, variable: str) -> tuple[xr.DataArray, bool]:
+def _finals(result: style.Plottable, variable: str | None) -> tuple[xr.DataArray, bool]:
     """The values to draw, and whether they get a binomial interval."""
     binary = is_binary(style.checked(result).variable(variable))
     return result.final(variable), binary

@@ -21,7 +21,7 @@ _WIDE_RATIO = 20
 
 def curves(
     result: style.Plottable,
-    variable: str = "regret",
+    variable: str | None = None,
     *,
     ax: Axes | None = None,
     level: float = 0.95,
@@ -41,7 +41,7 @@ def curves(
         ax: The Axes to draw on. By default, a new figure is made.
         level: The confidence level of the intervals.
         per_round: Whether to show the increase per round instead of the running total. It is averaged between
-            recorded rounds.
+            recorded rounds. A run that stops counts only with the rounds that it played.
         logx: Whether the axis of rounds is logarithmic.
         logy: Whether the axis of values is logarithmic.
         escape: Whether names are shown as typed. With False, `$...$` in a name is typeset as mathematics.
@@ -63,7 +63,7 @@ def curves(
 def facets(
     result: style.Plottable,
     by: str,
-    variable: str = "regret",
+    variable: str | None = None,
     *,
     axes: Sequence[Axes] | NDArray[np.object_] | None = None,
     level: float = 0.95,
@@ -172,12 +172,13 @@ def _shares(counts: NDArray[np.int64], runs: int, level: float) -> dict[str, NDA
     return {key: np.concatenate([stats[key] for stats in each]) for key in each[0]}
 
 
-def _values(result: style.Plottable, variable: str, per_round: bool, logy: bool) -> tuple[xr.DataArray, bool]:
+def _values(result: style.Plottable, variable: str | None, per_round: bool, logy: bool) -> tuple[xr.DataArray, bool]:
     """The values to draw, and whether they get a binomial interval."""
     values = style.checked(result).variable(variable)
     if checks.flag("per_round", per_round):
-        totals, t = values.variable.astype(float), values["t"].variable.to_base_variable()
-        gains = (totals - totals.shift(t=1, fill_value=0)) / (t - t.shift(t=1, fill_value=0))
+        totals, t = values.variable.astype(float), result.played().variable
+        rounds = t - t.shift(t=1, fill_value=0)
+        gains = (totals - totals.shift(t=1, fill_value=0)) / rounds.where(rounds > 0)
         values = values.copy(data=gains.values)
     style.check_log("logy", logy, values.values)
     return values, not per_round and is_binary(values)
@@ -197,6 +198,10 @@ def _draw(
             continue
         end = np.flatnonzero(~np.isnan(samples).all(axis=1))[-1] + 1 if horizons else len(samples)
         t, stats = values["t"].values[:end], bounds(samples[:end], level, binary)
+        present = ~np.isnan(samples[:end])
+        for row in np.flatnonzero(present.any(axis=1) & ~present.all(axis=1)):  # some runs have stopped
+            for key, x in bounds(samples[row, present[row]], level, binary).items():
+                stats[key][row] = x
         marks = looks.markers[i] if len(t) == 1 else looks.along(i, len(t))
         if horizons:  # a learner that ignores its horizon has the same curve for each, so a marker shows the end
             marks = {"marker": "o", "markersize": 5} | marks | {"markevery": [-1], "zorder": 3 - end / len(samples)}
@@ -218,7 +223,9 @@ def _scales(ax: Axes, logx: bool, logy: bool, most_ticks: int) -> None:
 
 
 def _note(values: xr.DataArray, looks: series.Looks, level: float, binary: bool) -> str:
-    return style.interval_note(values.sizes["seed"], level if looks.count <= _MOST_BANDS else None, binary)
+    note = style.interval_note(values.sizes["seed"], level if looks.count <= _MOST_BANDS else None, binary)
+    fewer = (values.isnull().any("seed") & values.notnull().any("seed")).any()
+    return f"{note}\nEach run counts until it stops" if fewer else note
 
 
 def _panels(count: int) -> list[Axes]:

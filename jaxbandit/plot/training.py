@@ -10,20 +10,21 @@ from jaxbandit.core import checks
 from jaxbandit.plot import layout, style
 
 
-def training_curve(curve: pd.DataFrame, variable: str, horizon: int, ax: Axes | None) -> Axes:
-    """Draw one column of `curve`. The regret is noisy, so it is drawn as dots with a running mean and its interval."""
+def training_curve(curve: pd.DataFrame, variable: str | None, horizon: int, ax: Axes | None) -> Axes:
+    """Draw one column of `curve`. The first is noisy, so it is drawn as dots with a running mean and its interval."""
+    variable = curve.columns[0] if variable is None else variable
     values = curve[checks.choice("variable", variable, curve.columns.drop("se"))].to_numpy()
     ax = style.tidy(ax)
     look = style.line(len(ax.lines), ax)
     ax.set(xlabel="Gradient step", ylabel=style.literal(variable))
     ax.locator_params(axis="x", integer=True)
-    if variable == "regret":
+    if variable == curve.columns[0]:
         ax.scatter(curve.index, values, s=4, color=look["color"], alpha=0.35, linewidths=0)
         count = _recent_sum(np.ones(len(values)))
         values = _recent_sum(values) / count
         half = ndtri(0.975) * np.sqrt(_recent_sum(curve["se"].to_numpy() ** 2)) / count
         ax.fill_between(curve.index, values - half, values + half, color=look["color"], alpha=0.2, linewidth=0)
-        ax.set_ylabel(f"Regret after {horizon:,} rounds")
+        ax.set_ylabel(f"{variable.capitalize()} after {horizon:,} rounds")
         note = "Each training step, and the mean of the latest fifth of the steps with its 95% interval"
         ax.set_title(note, loc="right", fontsize="small")
     ax.plot(curve.index, values, **look)

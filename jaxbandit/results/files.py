@@ -4,7 +4,9 @@ import hashlib
 import json
 import os
 import re
+from collections.abc import Hashable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -40,7 +42,7 @@ def write(data: xr.Dataset, config: layout.Config, path: str | os.PathLike[str])
         {
             "config": config,
             "names": names,
-            "coords": {name: {"dims": x.dims, "values": x.values.tolist()} for name, x in data.coords.items()},
+            "coords": {name: {"dims": x.dims, **_exact_labels(name, x.values)} for name, x in data.coords.items()},
             "dtypes": {name: str(x.dtype) for name, x in data.data_vars.items()},
             "attrs": {name: own for name, x in data.variables.items() if (own := _attributes(x))},
         }
@@ -63,7 +65,31 @@ def _netcdf_name(name: str, position: int) -> str:
 
 
 def _netcdf_labels(labels: NDArray[np.generic]) -> NDArray[np.generic]:
-    return labels.astype(float if labels.dtype.kind in "bif" else str)
+    if labels.dtype.kind in "biuf":
+        return labels.astype(float)
+    return np.array([str(label) for label in labels.ravel()], str).reshape(labels.shape)
+
+
+def _exact_labels(name: Hashable, labels: NDArray[np.generic]) -> dict[str, object]:
+    """The labels of a coordinate as JSON values. Dates and durations become whole numbers, with their `dtype`."""
+    shape = {"shape": labels.shape} if labels.ndim > 1 else {}
+    if labels.dtype.kind in "mM":
+        return {"values": labels.astype(np.int64).tolist(), "dtype": str(labels.dtype)}
+    values = [x.item() if isinstance(x, np.generic) else x for x in labels.ravel().tolist()]
+    if odd := [x for x in values if not isinstance(x, str | int | float | None)]:
+        raise TypeError(
+            f"a file holds labels that are text, numbers, Booleans, or NumPy's dates and durations, but {name!r} has "
+            f"{odd[0]!r}. Convert them to text first."
+        )
+    return {"values": values if labels.ndim else values[0], **shape}
+
+
+def _restored_labels(saved: dict[str, Any]) -> NDArray[np.generic]:
+    if "dtype" in saved:
+        return np.array(saved["values"], np.int64).astype(saved["dtype"])
+    if not saved["dims"]:
+        return coordinate([saved["values"]]).reshape(())
+    return coordinate(saved["values"]).reshape(saved.get("shape", -1))
 
 
 def read(path: str | os.PathLike[str]) -> tuple[xr.Dataset, layout.Config]:
@@ -101,10 +127,7 @@ def _restore(plain: xr.Dataset) -> tuple[xr.Dataset, layout.Config]:
         for name, dtype in header["dtypes"].items()
         for x in [plain[stored[name]]]
     }
-    coords = {
-        name: (c["dims"], coordinate(c["values"]) if c["dims"] else coordinate([c["values"]]).reshape(()))
-        for name, c in header["coords"].items()
-    }
+    coords = {name: (saved["dims"], _restored_labels(saved)) for name, saved in header["coords"].items()}
     if any(dims != [name for name in stored if name in dims] for dims, _ in variables.values()):
         raise ValueError("the dimensions are not in their saved order")
     data = xr.Dataset(variables, coords)

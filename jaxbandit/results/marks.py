@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from jaxbandit.core import checks
 from jaxbandit.intervals import holm, paired
+from jaxbandit.results.ranking import Rule, Runs
 
 
 class Seeds(str):
@@ -24,6 +25,8 @@ class Seeds(str):
     level: float
     better: str | None
     along: Sequence[str]
+    rule: Rule
+    runs: Runs
 
     @classmethod
     def of(
@@ -34,11 +37,14 @@ class Seeds(str):
         level: float,
         better: str | None,
         along: Sequence[str],
+        rule: Rule,
+        runs: Runs,
     ) -> Self:
         """`samples` has a row for each of `labels`. `better` and `along` are the defaults for `table`."""
         made = cls(f"{samples.shape[1]} seeds, level {level}, better {better}, along {list(along)}")
         made.labels, made.samples, made.binary = labels, samples, binary
         made.level, made.better, made.along = level, better, along
+        made.rule, made.runs = rule, runs
         return made
 
     def __deepcopy__(self, memo: object) -> Self:
@@ -110,6 +116,10 @@ def of(frame: pd.DataFrame, better: str | None, along: str | Iterable[str] | Non
                 f"mark_best cannot name the fastest row: some runs of {frame.index[best]!r} had not stopped, so "
                 "its mean is only a lower bound. Run it again with a longer horizon."
             )
+        if seeds and places is not None:
+            seeds.runs.check(seeds.rule, [places[row] for row in group], means[group])
+        elif len(group) > 1:
+            _check_edited(frame.iloc[group], seeds)
         if seeds and samples is not None:
             tied = _p_against(best, group, samples, seeds.binary) >= 1 - seeds.level
         else:
@@ -123,6 +133,15 @@ def of(frame: pd.DataFrame, better: str | None, along: str | Iterable[str] | Non
     test = "McNemar's exact test" if seeds.binary else "paired t test"
     details = f"{test} on {samples.shape[1]:,} seeds, Holm's correction for all pairs, level {1 - seeds.level:.3g}"
     return Marks(column, rows, winner, f"not significantly different from the best ({details})")
+
+
+def _check_edited(rows: pd.DataFrame, seeds: Seeds | None) -> None:
+    """Apply the rule for rankings to a summary that was rounded, joined or edited, with what it still tells."""
+    rule = seeds.rule if seeds else Rule.of(str(rows.columns.name), {})
+    if seeds:
+        rule.check_means(seeds.runs.reacts)
+    if "rounds" in rows and rows.columns.name is not None and rows["rounds"].notna().any():
+        rule.check_rounds(rows["rounds"].to_numpy(float))
 
 
 def _groups(

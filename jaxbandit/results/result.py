@@ -12,7 +12,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from jaxbandit.core import checks
-from jaxbandit.results import files, layout, selection, statistics, tables
+from jaxbandit.results import files, layout, ranking, selection, statistics, tables
 from jaxbandit.results.states import LearnerState, States, by_label
 from jaxbandit.support import html
 from jaxbandit.support.warn import warn
@@ -27,6 +27,9 @@ class Result:
 
     Statistics describe the last round of each run. For another round, call `sel(t=...)` first. Learners that do not
     have a variable are left out of its statistics. An array variable gets a row for each of its entries.
+
+    The default variable is `"regret"`, or `"reward"` if the environment reacts to the learner's actions. `compare`,
+    `best`, `worst` and `mark_best` refuse a variable that cannot be compared between the runs, and name one that can.
 
     Attributes:
         data: An xarray Dataset. Its dimensions are `learner` (if there are several), the keys of the grid, `horizon`
@@ -60,23 +63,38 @@ class Result:
             self.data if "learner" in self.data.coords or len(names) != 1 else self.data.assign_coords(learner=names[0])
         )
 
-    def variable(self, name: str) -> xr.DataArray:
-        """The variable `name` of `data`. If there is no such variable, the error lists those that exist."""
+    def variable(self, name: str | None = None) -> xr.DataArray:
+        """The variable `name` of `data`, or the default one. An unknown name gets an error that lists the known."""
+        if name is None:
+            name = ranking.default_variable(ranking.REACTS in self.data and bool(self.data[ranking.REACTS].max()))
         values = layout.variable(self._named(), checks.choice("variable", name, map(str, self.data.data_vars)))
         if layout.final(values).isnull().all():
             raise ValueError(f"no learner in this part of the result has the diagnostic {name!r}")
-        if (stopped := self._stopped(name)) is not None and (left := int((layout.final(stopped) == 0).sum())):
+        timed = name == "stopping_time" and "stopped" in self.data
+        if timed and (left := int((layout.final(self.data["stopped"]) == 0).sum())):
             warn(
                 f"{left:,} of these runs had not stopped. Each counts with the rounds that it played, so a mean or "
                 "a high quantile of 'stopping_time' is only a lower bound. The variable 'stopped' tells which."
             )
         return values
 
-    def _stopped(self, name: str) -> xr.DataArray | None:
-        """Which runs have stopped, if `name` is the stopping time. For the other runs, that is only a lower bound."""
-        return self.variable("stopped") if name == "stopping_time" and "stopped" in self.data else None
+    def played(self) -> xr.DataArray:
+        """The number of rounds that each run had played at each recorded round. It is `t` until the run stops.
 
-    def final(self, variable: str = "regret") -> xr.DataArray:
+        Divide a total by it to get the average per round.
+        """
+        like = layout.variable(self._named(), str(min(self.data, key=lambda name: self.data[name].ndim)))
+
+        def recorded(name: str) -> NDArray[np.number]:
+            return self.data[name].transpose(*like.dims).values if name in self.data else np.array(np.nan)
+
+        rounds = ranking.played(like["t"].variable.set_dims(dict(like.sizes)).values, recorded)
+        return like.copy(data=np.where(like.isnull(), np.nan, rounds)).rename("rounds")
+
+    def _finals(self, variable: str | None) -> statistics.Finals:
+        return statistics.Finals(self.variable(variable), self.data, self.config)
+
+    def final(self, variable: str | None = None) -> xr.DataArray:
         """The value of `variable` at the end of each run. The coordinate `t` gives the round.
 
         With several horizons, each run is taken at its own horizon. If `sel(t=...)` has removed one of those rounds,
@@ -108,7 +126,7 @@ class Result:
         """
         return Result(selection.select(self.data, {**(labels or {}), **more}), self.config, self.states)
 
-    def summary(self, variable: str = "regret", level: float = 0.95) -> pd.DataFrame:
+    def summary(self, variable: str | None = None, level: float = 0.95) -> pd.DataFrame:
         """The mean over seeds, with its confidence interval.
 
         Args:
@@ -118,19 +136,14 @@ class Result:
         Returns:
             A row for each learner, grid point and horizon, with the `mean`, its interval from `low` to `high`, and
                 its standard error `se`. The interval is Student's t, or Clopper-Pearson for a metric whose values
-                are all 0 or 1. For `"stopping_time"`, the column `stopped` has the share of runs that stopped.
+                are all 0 or 1. If a learner can stop, the column `rounds` has the mean number of rounds played.
+                For `"stopping_time"`, the column `stopped` has the share of runs that stopped instead.
         """
-        values = self.variable(variable)
-        frame = statistics.summary(values, level, statistics.declared_direction(variable, self.config))
-        return self._with_stopped(frame, variable)
-
-    def _with_stopped(self, frame: pd.DataFrame, variable: str) -> pd.DataFrame:
-        if (stopped := self._stopped(variable)) is not None:
-            frame["stopped"] = statistics.summary(stopped, 0.95)["mean"]
-        return frame
+        finals = self._finals(variable)
+        return statistics.summary(finals, level, ranking.declared_direction(finals.name, self.config))
 
     def compare(
-        self, variable: str = "regret", *, baseline: Hashable = None, along: str | None = None, level: float = 0.95
+        self, variable: str | None = None, *, baseline: Hashable = None, along: str | None = None, level: float = 0.95
     ) -> pd.DataFrame:
         """The differences between learners at each grid point, paired by seed.
 
@@ -146,15 +159,15 @@ class Result:
                 p-value. `p_holm` is corrected for all the rows by Holm's method. A metric whose values are all 0
                 or 1 gets the Bonett-Price interval and McNemar's exact test.
         """
-        return statistics.compare(self.variable(variable), baseline, along, level)
+        return statistics.compare(self._finals(variable), baseline, along, level)
 
     def quantiles(
-        self, variable: str = "regret", *, q: float | Iterable[float] = (0.05, 0.25, 0.5, 0.75, 0.95)
+        self, variable: str | None = None, *, q: float | Iterable[float] = (0.05, 0.25, 0.5, 0.75, 0.95)
     ) -> pd.DataFrame:
         """The quantiles of `variable` over seeds, with a column for each of `q`. They are interpolated linearly."""
-        return statistics.quantiles(self.variable(variable), q)
+        return statistics.quantiles(self._finals(variable), q)
 
-    def worst(self, variable: str = "regret", *, count: int = 3, better: str | None = None) -> pd.DataFrame:
+    def worst(self, variable: str | None = None, *, count: int = 3, better: str | None = None) -> pd.DataFrame:
         """The worst seeds of each learner and grid point, with the worst first.
 
         Args:
@@ -166,12 +179,12 @@ class Result:
         Returns:
             A row for each of those seeds, with the `seed` and its value.
         """
-        values = self.variable(variable)
-        return statistics.worst(values, count, statistics.direction(variable, better, self.config))
+        finals = self._finals(variable)
+        return statistics.worst(finals, count, ranking.direction(finals.name, better, self.config))
 
     def best(
         self,
-        variable: str = "regret",
+        variable: str | None = None,
         *,
         over: str | Iterable[str] | None = None,
         better: str | None = None,
@@ -189,9 +202,8 @@ class Result:
             better: Whether `"lower"` or `"higher"` values are good, as for `worst`.
             level: The confidence level of the intervals.
         """
-        values = self.variable(variable)
-        frame = statistics.best(values, over, statistics.direction(variable, better, self.config), level)
-        return self._with_stopped(frame.copy(), variable)
+        finals = self._finals(variable)
+        return statistics.best(finals, over, ranking.direction(finals.name, better, self.config), level).copy()
 
     def to_dataframe(self) -> pd.DataFrame:
         """All records as a DataFrame, with a row for each run and recorded round.
@@ -203,7 +215,7 @@ class Result:
 
     def table(
         self,
-        variable: str = "regret",
+        variable: str | None = None,
         *,
         format: str = "markdown",
         level: float = 0.95,
@@ -219,7 +231,7 @@ class Result:
         frame = self.summary(variable, level).drop(columns="se")
         return tables.table(frame, format, escape=escape, mark_best=mark_best, better=better, along=along)
 
-    def plot(self, variable: str = "regret", ax: "Axes | None" = None, **options: Any) -> "Axes":
+    def plot(self, variable: str | None = None, ax: "Axes | None" = None, **options: Any) -> "Axes":
         """Draw the mean of `variable` against the round, with its interval. `plot.curves` lists the options."""
         from jaxbandit.plot import curves
 

@@ -15,24 +15,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from jaxbandit.core import checks
 from jaxbandit.intervals import bounds, holm, is_binary, paired
-from jaxbandit.results import layout, marks
+from jaxbandit.results import layout, marks, ranking
 from jaxbandit.results.selection import as_label
-
-_BETTER = {"regret": "lower", "reward": "higher", "optimal": "higher"}
-
-
-def declared_direction(name: str, config: layout.Config) -> str | None:
-    """Whether the variable `name` declares that `"lower"` or `"higher"` values are good."""
-    return (_BETTER | config.get("better", {})).get(name)
-
-
-def direction(name: str, better: str | None, config: layout.Config) -> str:
-    """`better` if it is given, and otherwise the direction that the variable `name` declares."""
-    if better is None:
-        better = declared_direction(name, config)
-    if better is None:
-        raise ValueError(f"say which values of {name!r} are good: pass better='lower' or better='higher'")
-    return checks.choice("better", better, ["lower", "higher"])
 
 
 def _case_dims(values: xr.DataArray) -> list[str]:
@@ -46,13 +30,18 @@ def _index(levels: Sequence[pd.Index], codes: Sequence[NDArray[np.intp]] | NDArr
     return pd.MultiIndex(levels, codes, names=[level.name for level in levels])
 
 
-class _Finals:
-    """The final values: `samples` has a row for each case and entry that has the variable, and a column per seed."""
+class Finals:
+    """The final values: `samples` has a row for each case and entry that has the variable, and a column per seed.
 
-    def __init__(self, values: xr.DataArray) -> None:
+    `values` is a variable of `data`, whose other variables tell how its `runs` ended.
+    """
+
+    def __init__(self, values: xr.DataArray, data: xr.Dataset, config: layout.Config) -> None:
         self.name, self.binary = str(values.name), is_binary(values)
         self.title = layout.title(values)
-        values = layout.final(values).drop_vars("t")
+        self.rule = ranking.Rule.of(self.name, config)
+        values = layout.final(values)
+        t, values = values["t"].variable, values.drop_vars("t")
         if not _case_dims(values):
             fixed = [name for name, x in values.coords.items() if not x.dims]
             values = values.expand_dims(fixed if fixed and "learner" not in fixed else "learner")
@@ -64,6 +53,23 @@ class _Finals:
         (rows,) = np.nonzero(~np.isnan(samples).all(axis=1))
         self.samples = samples[rows]
         self.codes = np.array(np.unravel_index(rows, [len(level) for level in self.levels]))
+        sizes = {dim: values.sizes[dim] for dim in (*self.dims, "seed")}
+
+        def by_row(x: xr.Variable) -> NDArray[np.number]:
+            return x.set_dims(sizes).values.reshape(samples.shape)[rows]
+
+        def recorded(name: str) -> NDArray[np.number]:
+            return by_row(layout.final(data[name]).variable) if name in data else np.broadcast_to(np.nan, shape)
+
+        shape = self.samples.shape
+        self.runs = ranking.Runs.of(by_row(t), recorded)
+        self.stopped = recorded("stopped") if "stopped" in data else None
+
+    def check(self, groups: Iterable[Sequence[int]]) -> None:
+        """Raise unless the rows of each group can be ranked against each other."""
+        means = self.samples.mean(axis=1)
+        for rows in map(list, groups):
+            self.runs.check(self.rule, rows, means[rows])
 
     def frame(self, columns: Mapping[str, ArrayLike] | Mapping[float, ArrayLike]) -> pd.DataFrame:
         return pd.DataFrame(columns, _index(self.levels, self.codes)).rename_axis(columns=self.name)
@@ -89,19 +95,24 @@ def _titled(frame: pd.DataFrame, titles: Mapping[str, str] | Mapping[float, str]
     return frame
 
 
-def summary(values: xr.DataArray, level: float, better: str | None = None, over: Sequence[str] = ()) -> pd.DataFrame:
+def summary(finals: Finals, level: float, better: str | None = None, over: Sequence[str] = ()) -> pd.DataFrame:
     """See `Result.summary`. In a table, rows also compete if they differ in the dimensions `over`."""
-    finals = _Finals(values)
     frame = finals.frame(bounds(finals.samples, level, finals.binary))
+    titles = {"mean": f"mean {finals.title}", "interval": finals.interval(level)}
+    if finals.stopped is not None and finals.rule.is_time:
+        frame["stopped"] = finals.stopped.mean(axis=1)
+    elif finals.stopped is not None:
+        frame["rounds"], titles["rounds"] = finals.runs.rounds.mean(axis=1), "rounds played"
     several = "learner" in finals.dims and len(set(finals.codes[finals.dims.index("learner")])) > 1
     along = [*(["learner"] if several else finals.choices), *over]
-    frame.attrs["seeds"] = marks.Seeds.of(frame.index, finals.samples, finals.binary, level, better, along)
-    return _titled(frame, {"mean": f"mean {finals.title}", "interval": finals.interval(level)})
+    frame.attrs["seeds"] = marks.Seeds.of(
+        frame.index, finals.samples, finals.binary, level, better, along, finals.rule, finals.runs
+    )
+    return _titled(frame, titles)
 
 
-def compare(values: xr.DataArray, baseline: Hashable, along: str | None, level: float) -> pd.DataFrame:
+def compare(finals: Finals, baseline: Hashable, along: str | None, level: float) -> pd.DataFrame:
     """See `Result.compare`."""
-    finals = _Finals(values)
     candidates = finals.choices or finals.dims
     if along is None and "learner" not in candidates and len(candidates) > 1:
         raise ValueError(f"say what to compare: along must be one of {finals.dims}")
@@ -126,6 +137,7 @@ def compare(values: xr.DataArray, baseline: Hashable, along: str | None, level: 
         raise ValueError(f"a comparison needs two {along} labels that have {finals.name!r}, but only {having} do")
     if len(finals.seeds) < 2:
         raise ValueError("a comparison needs two or more seeds, got one")
+    finals.check(pairs)
 
     first, second = np.array(pairs).T
     stats = paired(finals.samples[first], finals.samples[second], level, finals.binary)
@@ -139,9 +151,8 @@ def compare(values: xr.DataArray, baseline: Hashable, along: str | None, level: 
     return _titled(frame.rename_axis(columns=finals.name), titles | {"p_holm": "p (Holm)"})
 
 
-def quantiles(values: xr.DataArray, q: float | Iterable[float]) -> pd.DataFrame:
+def quantiles(finals: Finals, q: float | Iterable[float]) -> pd.DataFrame:
     """See `Result.quantiles`."""
-    finals = _Finals(values)
     shares = [checks.probability("each of q", x) for x in (q if isinstance(q, Iterable) else [q])]
     if not shares:
         raise ValueError("q must have one or more numbers in [0, 1], got none")
@@ -149,25 +160,27 @@ def quantiles(values: xr.DataArray, q: float | Iterable[float]) -> pd.DataFrame:
     return _titled(frame, {share: f"{100 * share:g}%" for share in shares})
 
 
-def worst(values: xr.DataArray, count: int, better: str) -> pd.DataFrame:
+def worst(finals: Finals, count: int, better: str) -> pd.DataFrame:
     """See `Result.worst`."""
-    finals = _Finals(values)
+    if len(finals.seeds) > 1:  # here the seeds compete
+        finals.rule.check_means(finals.runs.reacts)
+        finals.rule.check_rounds(finals.runs.rounds.T)
     order = np.argsort(-finals.losses(better), axis=1, kind="stable")[:, : checks.integer("count", count)]
     index = _index(finals.levels, np.repeat(finals.codes, order.shape[1], axis=1))
     found = np.take_along_axis(finals.samples, order, axis=1)
     return pd.DataFrame({"seed": finals.seeds[order].ravel(), finals.name: found.ravel()}, index)
 
 
-def best(values: xr.DataArray, over: str | Iterable[str] | None, better: str, level: float) -> pd.DataFrame:
+def best(finals: Finals, over: str | Iterable[str] | None, better: str, level: float) -> pd.DataFrame:
     """See `Result.best`."""
-    finals = _Finals(values)
     if over is None:
         over = [dim for dim in finals.choices if dim != "learner"] or finals.choices
     keys = over if isinstance(over, Iterable) and not isinstance(over, str) else [over]
     chosen = [checks.choice("each of over", key, finals.dims) for key in keys]
     groups = finals.groups(chosen)
+    finals.check(groups)
     loss = finals.losses(better).mean(axis=1)
-    return summary(values, level, better, chosen).iloc[[group[loss[group].argmin()] for group in groups]]
+    return summary(finals, level, better, chosen).iloc[[group[loss[group].argmin()] for group in groups]]
 
 
 def tidy(data: xr.Dataset) -> pd.DataFrame:

@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -66,28 +66,56 @@ def _cell(value: object, digits: int, margin: float = math.nan) -> str:
     return _Number(f"{value:.{max(decimals, 0)}f}")
 
 
+def _intervals(frame: pd.DataFrame, keys: list[tuple[Hashable, ...]]) -> Iterator[tuple[int, int, list[int]]]:
+    """For each interval, the positions of `low`, of `high`, and of the other columns that are rounded with them.
+
+    With several levels of columns, `low` and `high` are neighbours among the columns that share the other labels.
+    """
+    for level in range(frame.columns.nlevels):
+        groups: dict[tuple[Hashable, ...], list[int]] = {}
+        for place, key in enumerate(keys):
+            groups.setdefault(key[:level] + key[level + 1 :], []).append(place)
+        for places in groups.values():
+            names = [keys[place][level] for place in places]
+            i = next((i for i in range(len(names)) if names[i : i + 2] == ["low", "high"]), None)
+            if i is not None and all(map(pd.api.types.is_float_dtype, frame.dtypes.iloc[places[i : i + 2]])):
+                others = [place for j, place in enumerate(places) if j == i - 1 or names[j] == "se"]
+                yield places[i], places[i + 1], others
+
+
+def _title(key: tuple[Hashable, ...], frame: pd.DataFrame) -> str:
+    """The heading of a column. Its labels are joined, as in `mean, epsilon=0.1`. Only text needs no name."""
+    titles = frame.attrs.get("titles", {})
+    if len(key) == 1:
+        return titles.get(key[0], str(key[0]))
+    parts = [
+        titles.get(label, label) if isinstance(label, str) else str(label) if name is None else f"{name}={label}"
+        for name, label in zip(frame.columns.names, key, strict=True)
+    ]
+    return ", ".join(filter(None, parts))
+
+
 def cells(frame: pd.DataFrame, digits: int = 3) -> Cells:
     """`frame` as text. Labels are not shortened. Neighbouring columns `low` and `high` become one interval."""
     unnamed = isinstance(frame.index, pd.RangeIndex) and frame.index.name is None
     levels = [] if unnamed else [frame.index.get_level_values(i) for i in range(frame.index.nlevels)]
-    keys = list(frame.columns)
-    low = next((i for i in range(len(keys)) if keys[i : i + 2] == ["low", "high"]), None)
-    if low is not None and not all(map(pd.api.types.is_float_dtype, frame.dtypes.iloc[low : low + 2])):
-        low = None
+    keys = [key if isinstance(frame.columns, pd.MultiIndex) else (key,) for key in frame.columns]
+    intervals = list(_intervals(frame, keys))
+    shown = [place for place in range(len(keys)) if all(place != high for _, high, _ in intervals)]
     rows = []
     for i, values in enumerate(frame.itertuples(index=False, name=None)):
         row = [_cell(value, digits) for value in values]
-        if low is not None:
-            margin = (values[low + 1] - values[low]) / 2
-            for j in (j for j, key in enumerate(keys) if abs(j - low) <= 1 or key == "se"):
+        for low, high, others in intervals:
+            margin = (values[high] - values[low]) / 2
+            for j in (low, high, *others):
                 row[j] = _cell(values[j], digits, margin)
-            row[low : low + 2] = [_Number(f"[{row[low]}, {row[low + 1]}]") if math.isfinite(margin) else _MISSING]
-        rows.append([*(str(level[i]) for level in levels), *row])
-    if low is not None:
-        keys[low : low + 2] = ["interval"]
-    titles = frame.attrs.get("titles", {})
+            row[low] = _Number(f"[{row[low]}, {row[high]}]") if math.isfinite(margin) else _MISSING
+        rows.append([*(str(level[i]) for level in levels), *(row[place] for place in shown)])
+    for low, high, _ in intervals:
+        pairs = zip(keys[low], keys[high], strict=True)
+        keys[low] = tuple("interval" if pair == ("low", "high") else pair[0] for pair in pairs)
     header = ["" if level.name is None else str(level.name) for level in levels]
-    return Cells(header + [titles.get(key, str(key)) for key in keys], rows, len(levels))
+    return Cells(header + [_title(keys[place], frame) for place in shown], rows, len(levels))
 
 
 def _one_line(text: str) -> str:
@@ -138,7 +166,7 @@ def table(
     r"""Write a DataFrame as a Markdown table, or as a LaTeX `tabular` for the booktabs package.
 
     Neighbouring columns `low` and `high` become one interval. The interval and its estimate are rounded to two
-    digits of the interval's half-width.
+    digits of the interval's half-width. With several levels of columns, a heading joins the labels of all levels.
 
     `mark_best` makes the best mean bold. It also marks the means that are not significantly different from the
     best: they are underlined in LaTeX, and italic in Markdown. A note or a LaTeX comment states the test.

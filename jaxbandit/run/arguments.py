@@ -63,7 +63,7 @@ def named(learners: Learners) -> dict[str, Learner]:
     return dict(pairs)
 
 
-def named_metrics(metrics: Metrics | None, variable: str = "regret") -> dict[str, Metric]:
+def named_metrics(metrics: Metrics | None, variable: str | None = None) -> dict[str, Metric]:
     """The metrics by name. `variable` is added if it is a built-in metric.
 
     The names in `TOTALS` are accepted and dropped, because every run records them.
@@ -87,7 +87,10 @@ def named_metrics(metrics: Metrics | None, variable: str = "regret") -> dict[str
         found[name] = checks.instance(f"the metric {name!r}", metric, Metric, "metrics.Pulls()")
         if (better := found[name].better) is not None:
             checks.choice(f"{type(metric).__name__}.better", better, ["lower", "higher"])
-    return found | {variable: BY_NAME[variable]} if variable in BY_NAME.keys() - found.keys() else found
+        place = f"{type(metric).__name__}.needs_same"
+        for need in checks.instance(place, found[name].needs_same, tuple, "('rounds',)"):
+            checks.choice(f"each of {place}", need, ["rounds", "means"])
+    return found | {variable: BY_NAME[variable]} if variable in BY_NAME and variable not in found else found
 
 
 def distinct(name: str, values: object, low: int, high: int) -> list[int]:

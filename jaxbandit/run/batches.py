@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import itertools
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 
 import jax
 import numpy as np
@@ -13,10 +13,13 @@ from jax.tree_util import PyTreeDef
 from jaxbandit.backend.devices import Hardware
 from jaxbandit.backend.programs import Program
 from jaxbandit.cluster.arrays import LARGE
+from jaxbandit.engine import dependence
 from jaxbandit.engine.runs import BatchValue, PerRun, is_per_run, padding
 from jaxbandit.engine.setup import Setup, as_array, dtype_of, with_shared_room
 from jaxbandit.run import widths
 from jaxbandit.run.grid import Case
+
+_reacts_by_digest: dict[str, bool] = {}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -54,6 +57,15 @@ class Batch:
         """The leaves of `setup`."""
         return jax.tree.leaves(self.setup, is_leaf=is_per_run)
 
+    def last_rounds(self, saved: Callable[[], list[np.ndarray]]) -> np.ndarray:
+        """For each run, the round after which it stopped, or else the horizon. `saved` gives the batch's state."""
+        like, horizon, runs = self.group.program.state, np.int64(self.group.horizon), len(self.members)
+        if like.stopped is None:
+            return np.full(runs, horizon)
+        structure = jax.tree.structure(like)
+        stopped = structure.unflatten(saved()[: structure.num_leaves]).stopped[:runs]
+        return np.where(stopped > 0, stopped, horizon)
+
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Group:
@@ -83,6 +95,17 @@ class Group:
     def program(self) -> Program:
         """The traced program. Tracing finds mistakes in a learner before anything is compiled."""
         return Program.of(self.one_run)
+
+    @functools.cached_property
+    def reacts(self) -> bool:
+        """Whether the environment reacts to the learner. Equal traces have the same answer, so it is found once."""
+        program = self.program
+        if not jax.tree.leaves(program.state.env):
+            return False
+        if program.traced.hidden or program.digest not in _reacts_by_digest:
+            with program.context.applied():
+                _reacts_by_digest[program.digest] = dependence.reacts(self.one_run)
+        return _reacts_by_digest[program.digest]
 
     @property
     def shape(self) -> Hashable:

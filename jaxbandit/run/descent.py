@@ -14,11 +14,14 @@ from jax import Array
 from jaxbandit.backend import devices
 from jaxbandit.backend.engines import Context
 from jaxbandit.backend.plain import Executable
-from jaxbandit.engine import faults, memory, rollout
+from jaxbandit.backend.programs import shapes
+from jaxbandit.engine import dependence, faults, memory, rollout, rounds
 from jaxbandit.engine.frozen_draws import frozen_draws
+from jaxbandit.engine.identification import can_stop
 from jaxbandit.engine.mistakes import user_errors
 from jaxbandit.engine.retracing import uncached
 from jaxbandit.engine.setup import Setup
+from jaxbandit.results import ranking
 from jaxbandit.run import differences, gradient
 from jaxbandit.run.parameters import Parameters
 from jaxbandit.typing import PyTree
@@ -61,6 +64,7 @@ class Report(NamedTuple):
 
     Attributes:
         regrets: The regret on each problem, before the step.
+        rewards: The expected reward on each problem.
         faults: The fault code of each problem.
         slopes: The largest absolute entry of each parameter's gradient.
         noise: The standard deviation of each derivative over the problems. It is None unless central differences could
@@ -69,6 +73,7 @@ class Report(NamedTuple):
     """
 
     regrets: Array
+    rewards: Array
     faults: Array
     slopes: Array
     noise: Array | None
@@ -88,12 +93,21 @@ class Descent:
                 "optimize cannot train on slates: the gradient needs the probability of a whole slate, which no "
                 f"learner reports. {_USE_TUNE}"
             )
+        if can_stop(parameters.setup.learner):
+            raise ValueError(
+                f"optimize cannot train {self._name}, which has a stopping rule: its runs play different numbers of "
+                "rounds, so their regrets cannot be compared. Use jb.tune with variable='stopping_time' or 'error'."
+            )
+        setup = rollout.ready(parameters.setup, parameters.horizon)
+        shapes(rounds.first_round, setup, np.int32(1))  # so that a mistake in the environment gets its message
+        self._reacts = dependence.reacts(setup)
+        self.variable = ranking.default_variable(self._reacts)
         self._numbers = {
-            f"learner.{one.name}" if one.name in ("regret", "se") else one.name: index
+            f"learner.{one.name}" if one.name in (self.variable, "se") else one.name: index
             for index, one in enumerate(parameters.each)
             if one.is_number
         }
-        self.columns = ["regret", "se", *self._numbers]
+        self.columns = [self.variable, "se", *self._numbers]
         self.learner = parameters.given
         self.rows: list[dict[str, float]] = []
         self.skipped = 0
@@ -155,7 +169,8 @@ class Descent:
             updates, state = self._optimizer.update(slopes, state, position, **extras)
         position = optax.apply_updates(position, updates)
         largest = jnp.stack([jnp.abs(slope).max() for slope in slopes])
-        return position, state, Report(each.regret, each.fault, largest, noise, self._parameters.values(position))
+        values = self._parameters.values(position)
+        return position, state, Report(each.regret, each.reward, each.fault, largest, noise, values)
 
     def _play(self, setup: Setup, seeds: Array, position: list[Array], axis: int | None = None) -> gradient.Estimate:
         """Play the runs of every problem. With `axis=0`, each problem has its own copy of `position`."""
@@ -163,7 +178,7 @@ class Descent:
 
         def problem(position: list[Array], seeds: Array) -> gradient.Estimate:
             learner = rollout.ready(parameters.adapted(parameters.values(position)), parameters.horizon)
-            return gradient.estimate(setup._replace(learner=learner), parameters.horizon, seeds)
+            return gradient.estimate(setup._replace(learner=learner), parameters.horizon, seeds, self._reacts)
 
         return uncached(jax.vmap(problem, (axis, 0)), position, seeds)
 
@@ -201,9 +216,9 @@ class Descent:
         memory.check(rows + memory.size_of(kept), job, "Use fewer problems or a shorter horizon, or use jb.tune.")
 
     def _row(self, report: Report, values: list[np.ndarray]) -> dict[str, float]:
-        regrets = np.asarray(report.regrets, np.float64)
+        totals = np.asarray(report.rewards if self._reacts else report.regrets, np.float64)
         numbers = {name: float(values[index]) for name, index in self._numbers.items()}
-        return {"regret": regrets.mean(), "se": regrets.std(ddof=1) / np.sqrt(len(regrets)), **numbers}
+        return {self.variable: totals.mean(), "se": totals.std(ddof=1) / np.sqrt(len(totals)), **numbers}
 
     def _check(self, report: Report, index: int, moving: np.ndarray, patient: bool) -> None:
         """Raise if a run has a fault, if the first gradient is not finite, or if a field's gradient stays 0."""

@@ -10,7 +10,6 @@ from jax import Array, lax
 from jaxbandit.backend import programs
 from jaxbandit.backend.chunks import RunFailedError
 from jaxbandit.engine import faults, rounds
-from jaxbandit.engine.identification import can_stop
 from jaxbandit.engine.setup import Setup, as_arrays
 from jaxbandit.metrics import StoppingTime
 from jaxbandit.run.grid import Case
@@ -59,8 +58,7 @@ def warn_of_unstopped(cases: Sequence[Case], records: Records, rounds: Sequence[
     """Warn if a run reached the horizon without stopping, when it has a stopping rule or records a stopping time."""
     found = []
     for index, case in enumerate(cases):
-        timed = any(isinstance(metric, StoppingTime) for metric in case.setup.metrics.values())
-        if timed or can_stop(case.setup.learner):
+        if isinstance(case.setup.metrics.get("stopping_time"), StoppingTime):
             stopped = records.values["stopped"][index, :, np.searchsorted(rounds, case.horizon, side="right") - 1]
             if left := int((stopped == 0).sum()):
                 runs = f"{left:,} of the {len(stopped):,} runs of {case.name}"

@@ -43,4 +43,4 @@ def slopes(
     each = lax.map(lambda move: play(list(jnp.stack(position) + move)), moves)
     low, high = each.regret[1:].mean(axis=1).reshape(2, -1)
     found = (high - low) / jnp.where(above > below, above - below, 1)
-    return list(found), Estimate(each.regret[0], each.fault.max(axis=0))
+    return list(found), Estimate(each.regret[0], each.fault.max(axis=0), each.reward[0])

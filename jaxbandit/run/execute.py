@@ -20,6 +20,7 @@ from jaxbandit.backend.devices import Hardware
 from jaxbandit.cluster import workers
 from jaxbandit.cluster.remote import Remote, checked_executor
 from jaxbandit.engine import dependence, memory
+from jaxbandit.results import ranking
 from jaxbandit.run import arguments
 from jaxbandit.run.batches import Batch, Group, groups_of, interleaved
 from jaxbandit.run.diagnosis import explain, warn_of_unstopped
@@ -92,8 +93,12 @@ class Runner:
         finals: FinalStates | None = None,
     ) -> Records:
         """Play each case on each seed, and record the `rounds` within its horizon. `groups` come from `planned`."""
+        reacts = np.zeros((len(cases), 1, 1), bool)
+        for group in groups:
+            reacts[group.cases] = group.reacts
         records = self._execute(cases, groups, seeds, rounds, finals)
         warn_of_unstopped(cases, records, rounds)
+        records.values |= ranking.reactions(records.values["regret"], reacts)
         return records
 
     def _execute(
@@ -111,7 +116,7 @@ class Runner:
         stored = Stored(self._store, cases, groups, seed_array, stops) if self._store else None
         if stored:
             stored.load(records, finals)
-            self._report(stored, horizons)
+            self._report(stored, horizons, any(group.program.state.stopped is not None for group in groups))
         done = stored.done if stored else np.zeros((len(cases), len(seeds)), np.int64)
         groups = [group for group in groups if done[group.cases].min() < group.horizon]
         if not groups:
@@ -120,20 +125,24 @@ class Runner:
         # Groups that share a program use the width that suits the longest horizon.
         widths = {g: self._width(g, done[g.cases], stored, remote) for g in sorted(groups, key=lambda g: -g.horizon)}
         batches = interleaved([group.batches(seed_array, widths[group], done) for group in groups])
-        played: collections.deque[int] = collections.deque()
+        counts: collections.deque[tuple[int, int]] = collections.deque()  # rounds played, and rounds that a stop saved
 
         def work(batch: Batch, device: jax.Device | None, stop: threading.Event) -> None:
             program, horizon = batch.group.program, batch.group.horizon
             state = stored.state(batch) if stored else None
             t, due = 0 if state is None else batch.t, time.monotonic() + _CHECKPOINT_SECONDS
             job = program, batch.settings, stops[stops <= horizon]
+            left = (horizon - t) * len(batch.cases)
             with program.context.applied():
                 try:
                     for chunk in remote.play(*job, t, state, stop) if remote else stopping.play(*job, device, t, state):
                         records.put(batch.cases, batch.seeds, chunk.points, chunk.values)
-                        played.append((chunk.t - t) * len(batch.cases))
-                        t, ending, now = chunk.t, stop.is_set(), time.monotonic()
                         saved = functools.cache(chunk.state)
+                        ends = batch.last_rounds(saved)
+                        played = int((ends.clip(t, chunk.t) - t).sum())
+                        before, left = left, int((ends - chunk.t).clip(0).sum())
+                        counts.append((played, before - played - left))
+                        t, ending, now = chunk.t, stop.is_set(), time.monotonic()
                         if finals and t == horizon:
                             finals.put(batch.cases, batch.seeds, saved())
                         if stored and (ending or t == horizon or now >= due):
@@ -146,9 +155,11 @@ class Runner:
                     raise explain(failure, cases[batch.cases[run]], seeds[batch.seeds[run]]) from None
 
         def tick() -> None:
-            count = sum(played.popleft() for _ in range(len(played)))
-            self._counts["rounds_simulated"] += count
-            bar.update(count)
+            new = [counts.popleft() for _ in range(len(counts))]
+            played, spared = (sum(pair[i] for pair in new) for i in (0, 1))
+            self._counts["rounds_simulated"] += played
+            bar.total -= spared
+            bar.update(played)
 
         fitting = max(1, memory.budget() // max(group.program.peak_bytes for group in groups))
         with (
@@ -171,7 +182,7 @@ class Runner:
         used = set().union(*(stored.widths[case] for case in group.cases))
         return whole if whole in used else min(whole, group.width(left, *where))
 
-    def _report(self, stored: Stored, horizons: np.ndarray) -> None:
+    def _report(self, stored: Stored, horizons: np.ndarray, can_stop: bool) -> None:
         """Count the runs that the store already has, and print that before the work starts."""
         assert self._store is not None
         reused, new = int((stored.done == horizons).sum()), int((stored.done == 0).sum())
@@ -181,8 +192,9 @@ class Runner:
         self._notes += stored.notes
         if new < stored.done.size or stored.notes:
             summary = "{reused:,} runs reused, {resumed:,} resumed, {simulated:,} to simulate".format(**counts)
-            share = f"{stored.done.mean() / horizons.mean():.0%} of the rounds were stored"
-            print(f"{self._store.folder}: {summary} ({share})", *stored.notes, sep="\n  ", file=sys.stderr)
+            if not can_stop:  # otherwise, the number of rounds to play is not known
+                summary += f" ({stored.done.mean() / horizons.mean():.0%} of the rounds were stored)"
+            print(f"{self._store.folder}: {summary}", *stored.notes, sep="\n  ", file=sys.stderr)
 
 
 def _remote(executor: Executor | Client, groups: Sequence[Group], verify: bool) -> Remote:

@@ -1,5 +1,6 @@
 """Expanding a grid of settings into cases: one for each learner, grid point and horizon."""
 
+import collections
 import itertools
 import math
 import reprlib
@@ -44,16 +45,22 @@ class Case(NamedTuple):
         cls, name: str, learner: Learner, env: Environment, horizon: int, metrics: Mapping[str, Metric] | None = None
     ) -> "Case":
         """Build a case. Raise if the learner, the environment and the horizon do not suit each other."""
-        metrics = dict(metrics or {})
-        # Always record whether a run stopped, because that changes the meaning of its other numbers.
-        if can_stop(learner) or any(isinstance(metric, StoppingTime) for metric in metrics.values()):
-            checks.instance("the metric 'stopped'", metrics.setdefault("stopped", Stopped()), Stopped, "'stopped'")
-        return cls(name, prepared(learner, env, horizon, 0, metrics), horizon, (learner, env))
+        setup, metrics = prepared(learner, env, horizon), collections.OrderedDict(metrics or {})
+        # Always record whether and when a run stopped, because that changes the meaning of its other numbers.
+        if can_stop(setup.learner) or any(isinstance(metric, StoppingTime) for metric in metrics.values()):
+            for key, kind in (("stopped", Stopped), ("stopping_time", StoppingTime)):
+                checks.instance(f"the metric {key!r}", metrics.setdefault(key, kind()), kind, repr(key))
+        return cls(name, setup._replace(metrics=metrics), horizon, (learner, env))
 
     @property
     def owners(self) -> dict[str, Component]:
         """The arguments whose settings decide how much memory a run needs."""
         return {"learner": self.given[0], "env": self.given[1], **self.setup.metrics}
+
+
+def metrics_of(cases: Iterable[Case]) -> dict[str, Metric]:
+    """The metrics that any of `cases` records."""
+    return {name: metric for case in cases for name, metric in case.setup.metrics.items()}
 
 
 class Axis(NamedTuple):

@@ -13,6 +13,7 @@ class NotebookBar(tqdm):
     def display(self, *args: object, check_delay: bool = True, **kwargs: object) -> None:
         if check_delay and self.delay > 0 and not self.displayed:
             self.handle, self.displayed = display(self.container, display_id=True), True
+        self.container.children[1].max = self.total  # the total shrinks when runs stop early
         super().display(*args, check_delay=check_delay, **kwargs)
 
     def close(self) -> None:

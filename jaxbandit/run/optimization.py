@@ -35,7 +35,8 @@ class Optimization:
     Attributes:
         learner: The trained learner.
         curve: One row per `step`, counted from 0. It has the mean `regret` on that step's training problems, its
-            standard error `se`, and the value of each trained number at that step.
+            standard error `se`, and the value of each trained number at that step. If the environment reacts to the
+            learner's actions, it has the `reward` in place of the regret.
         initial: The learner before training.
         env: The environment.
         horizon: The number of rounds.
@@ -61,7 +62,7 @@ class Optimization:
         both = {"initial": self.initial, "trained": self.learner}
         return simulate(self.env, both, horizon=self.horizon, seeds=self.report_seeds)
 
-    def summary(self, variable: str = "regret") -> pd.DataFrame:
+    def summary(self, variable: str | None = None) -> pd.DataFrame:
         """The final means and their intervals, before and after training, from `result`.
 
         Args:
@@ -69,11 +70,11 @@ class Optimization:
         """
         return self.result.summary(variable)
 
-    def plot(self, variable: str = "regret", ax: Axes | None = None) -> Axes:
-        """Plots the training regret, or one trained number, against the step.
+    def plot(self, variable: str | None = None, ax: Axes | None = None) -> Axes:
+        """Plots the training regret or reward, or one trained number, against the step.
 
         Args:
-            variable: `"regret"`, or the name of a trained number, which is a column of `curve`.
+            variable: A column of `curve`. By default, it is the first.
             ax: The Matplotlib axes to draw on. By default, a new figure is made.
         """
         from jaxbandit.plot.training import training_curve
@@ -99,6 +100,8 @@ def optimize(
     progress: bool | None = None,
 ) -> Optimization:
     """Trains a learner's settings by gradient descent, to lower its mean regret.
+
+    If the environment reacts to the learner's actions, training raises the mean reward instead.
 
     It uses the score-function gradient, so the learner's probabilities must change smoothly with the trained fields.
     For other learners, use `tune`. If only single numbers are trained and the gradient explodes, it switches to central
@@ -149,7 +152,7 @@ def optimize(
         descent = Descent(Parameters(learner, env, names, horizon), chosen, problems, seed)
         try:
             for row in descent.run(steps):
-                bar.set_postfix(regret=f"{row['regret']:.4g}", refresh=False)
+                bar.set_postfix({descent.variable: f"{row[descent.variable]:.4g}"}, refresh=False)
                 bar.update()
         except KeyboardInterrupt:
             done = len(descent.rows)

@@ -45,9 +45,10 @@ def describe(value: object, known: dict[int, tuple[object, str]] | None = None) 
 
 
 def of_metrics(metrics: Mapping[str, Metric]) -> dict[str, object]:
-    """The entries of a config for the metrics, if there are any, and for whether higher or lower values are better."""
+    """The entries of a config for the metrics, if there are any, and for how to rank runs by them."""
     better = {name: metric.better for name, metric in metrics.items() if metric.better}
-    return {"metrics": metrics, "better": better} if metrics else {}
+    needs = {name: metric.needs_same for name, metric in metrics.items()}
+    return {"metrics": metrics, "better": better, "needs_same": needs} if metrics else {}
 
 
 def software() -> dict[str, object]:

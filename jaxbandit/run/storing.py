@@ -132,6 +132,7 @@ class Stored:
     def save(self, batch: Batch, t: int, records: Records, state: list[np.ndarray]) -> None:
         """Save `batch` after round `t`, with one file per case."""
         rounds, about = self._rounds[self._rounds <= t], {"horizon": batch.group.horizon, "width": batch.width}
+        about["reacts"] = batch.group.reacts
         for case in np.unique(batch.cases).tolist():
             runs = np.flatnonzero(batch.cases == case)
             values = records.get(batch.group, case, batch.seeds[runs], len(rounds))

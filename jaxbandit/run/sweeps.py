@@ -11,7 +11,7 @@ from jaxbandit.results import Result
 from jaxbandit.run import arguments, provenance
 from jaxbandit.run.arguments import POINTS, Learners, Metrics, Record, Seeds
 from jaxbandit.run.execute import Folder, Runner, planned
-from jaxbandit.run.grid import Case, Grid, axes_of, cases_of, size_of
+from jaxbandit.run.grid import Case, Grid, axes_of, cases_of, metrics_of, size_of
 from jaxbandit.run.records import FinalStates
 
 if TYPE_CHECKING:
@@ -161,6 +161,6 @@ def run_cases(
     groups = planned(cases, labels)
     finals = FinalStates(groups, labels, seeds) if keep_state else None
     records = runner.execute(cases, groups, seeds, rounds, finals)
-    config = {**config, "horizon": config.get("horizon", rounds[-1]), **provenance.of_metrics(cases[0].setup.metrics)}
+    config = {**config, "horizon": config.get("horizon", rounds[-1]), **provenance.of_metrics(metrics_of(cases))}
     settings = provenance.describe(config | runner.config) | provenance.software()
     return Result._from_arrays(records.values, {**labels, "seed": seeds, "t": rounds}, settings, records.dims, finals)

@@ -17,13 +17,13 @@ from jaxbandit.core import checks
 from jaxbandit.core.protocols import Environment, Learner
 from jaxbandit.engine import memory
 from jaxbandit.metrics import StoppingTime
-from jaxbandit.results import Result, statistics, tables
+from jaxbandit.results import Result, ranking, tables
 from jaxbandit.run import arguments, provenance
 from jaxbandit.run.arguments import POINTS, Learners, Metrics, Record, Seeds
 from jaxbandit.run.batches import Group
 from jaxbandit.run.execute import Folder, Runner, planned
 from jaxbandit.run.fields import at_point
-from jaxbandit.run.grid import Axis, Case, Grid, axes_of, cases_of, label_of, size_of
+from jaxbandit.run.grid import Axis, Case, Grid, axes_of, cases_of, label_of, metrics_of, size_of
 from jaxbandit.run.records import shapes_of
 from jaxbandit.run.sweeps import run_cases
 from jaxbandit.support import html
@@ -52,7 +52,7 @@ class Tuning:
     search: Any
     result: Result
 
-    def summary(self, variable: str = "regret") -> pd.DataFrame:
+    def summary(self, variable: str | None = None) -> pd.DataFrame:
         """The final means of the winners on the new seeds, with their intervals. See `Result.summary`."""
         return self.result.summary(variable)
 
@@ -93,7 +93,7 @@ def tune(
     report_seeds: Seeds | None = None,
     record: Record = POINTS,
     metrics: Metrics | None = None,
-    variable: str = "regret",
+    variable: str | None = None,
     better: str | None = None,
     keep_state: bool = False,
     progress: bool | None = None,
@@ -117,7 +117,8 @@ def tune(
             themselves. By default, there are as many as in `seeds`.
         record: The rounds to record for the winners, as for `simulate`.
         metrics: Further metrics to record, as for `simulate`.
-        variable: The total, metric or diagnostic to choose by. It must be one number per run.
+        variable: The total, metric or diagnostic to choose by. It must be one number per run. By default it is
+            `"regret"`, or `"reward"` if the environment reacts to the learner's actions.
         better: Whether `"lower"` or `"higher"` values are good. It is needed if the variable does not declare it.
         keep_state: Whether to keep the winners' final states, as `result.state`.
         progress: Whether to show a progress bar. By default, long work in a terminal or a notebook shows one.
@@ -128,7 +129,8 @@ def tune(
         The winning settings, the learners with those settings, and their results on the new seeds.
 
     Raises:
-        ValueError: If `variable` is the stopping time, and no run of a learner stopped at any of its grid points.
+        ValueError: If `variable` cannot be compared between the grid points. Examples are the regret of runs that
+            stopped at different rounds, and the stopping time if some runs of the winner did not stop.
     """
     horizon, keep_state = arguments.checked_horizon(horizon), checks.flag("keep_state", keep_state)
     seeds, rounds = arguments.seed_list(seeds), arguments.recorded_rounds(record, horizon)
@@ -152,7 +154,7 @@ def tune(
     runner = Runner(progress, store, executor)
     found = search(list(cases.values()), seeds, runner, variable, better, _Report(len(fresh), len(rounds), keep_state))
     best, tuned, searches, winners = {}, {}, {}, []
-    for (name, own), (winner, finals, dims) in zip(cases.items(), found, strict=True):
+    for (name, own), (winner, finals, dims, _) in zip(cases.items(), found, strict=True):
         index = dict(
             zip(axes[name], np.unravel_index(winner, [len(a.values) for a in axes[name].values()]), strict=True)
         )
@@ -161,11 +163,11 @@ def tune(
         winners.append(own[winner])
         labels = {key: axis.labels for key, axis in axes[name].items()}
         config = {"env": env, "learners": {name: named[name]}, "grid": labels, "horizon": horizon, **runner.config}
-        settings = provenance.describe(config | provenance.of_metrics(measured)) | provenance.software()
+        settings = provenance.describe(config | provenance.of_metrics(metrics_of(own))) | provenance.software()
         searches[name] = Result._from_arrays(finals, {**labels, "seed": seeds, "t": [horizon]}, settings, dims)
         _warn_of_edges(name, tuned[name], env, best[name], axes[name])
 
-    config = {"env": env, "learners": tuned, "grid": {}, "tuned": best, "tuned_by": variable}
+    config = {"env": env, "learners": tuned, "grid": {}, "tuned": best, "tuned_by": found[0].variable}
     labels = {} if single else {"learner": list(named)}
     result = run_cases(winners, labels, config, fresh, rounds, runner, keep_state)
     if single:
@@ -197,25 +199,29 @@ class _Report(NamedTuple):
 
 
 class Choice(NamedTuple):
-    """The index of the best case in a group, and the final values of all its cases, with their dimensions."""
+    """The index of a group's best case by `variable`, and the final values of all its cases, with their dimensions."""
 
     winner: int
     finals: Mapping[str, NDArray[np.number]]
     dims: dict[str, tuple[str, ...]]
+    variable: str
 
 
 def search(
     candidates: Sequence[Sequence[Case]],
     seeds: Sequence[int],
     runner: Runner,
-    variable: str = "regret",
+    variable: str | None = None,
     better: str | None = None,
     report: _Report | None = None,
 ) -> list[Choice]:
     """Run all the cases together. In each group of `candidates`, find the case with the best mean final `variable`."""
     cases = [case for own in candidates for case in own]
     competes = np.repeat([len(own) > 1 for own in candidates], list(map(len, candidates)))
-    groups = planned(cases)
+    groups, metrics = planned(cases), metrics_of(cases)
+    if variable is None:
+        variable = ranking.default_variable(any(group.reacts for group in groups))
+    config = provenance.of_metrics(metrics)
     for group in groups:
         shapes = shapes_of(group)
         if competes[group.cases].any() or not competes.any():
@@ -224,33 +230,27 @@ def search(
             raise ValueError(f"variable must be one number per run, but {variable!r} has shape {shapes[variable]}")
     if report:
         report.check(groups, len(candidates))
-    side = statistics.direction(variable, better, provenance.of_metrics(cases[0].setup.metrics))
+    side = ranking.direction(variable, better, config)
+    rule = ranking.Rule.of(variable, config)._replace(is_time=isinstance(metrics.get(variable), StoppingTime))
+    rule.check_means([group.reacts for group in groups if competes[group.cases].any()])  # before the long search
     records = runner.execute(cases, groups, seeds, [cases[0].horizon])
     found = []
     for own, end in zip(candidates, np.cumsum(list(map(len, candidates))), strict=True):
         finals = {name: x[end - len(own) : end] for name, x in records.values.items()}
         means = finals[variable].mean(axis=(1, 2))
         winner = int(means.argmin() if side == "lower" else means.argmax())
-        if len(own) > 1 and isinstance(own[0].setup.metrics.get(variable), StoppingTime):
-            _check_stopped(own, winner, finals["stopped"])
-        found.append(Choice(winner, finals, records.dims))
+        _check_comparable(rule, cases[0].horizon, finals, means)
+        found.append(Choice(winner, finals, records.dims, variable))
     return found
 
 
-def _check_stopped(cases: Sequence[Case], winner: int, stopped: NDArray[np.number]) -> None:
-    """A run that did not stop counts as the horizon, so a mean stopping time can be too low to rank by."""
-    horizon = cases[0].horizon
-    if not stopped.any():
-        raise ValueError(
-            f"cannot tune by the stopping time: no run had stopped by round {horizon:,}, at {cases[0].name} or at any "
-            "other grid point. Use a longer horizon, and a learner that has a stopping rule."
-        )
-    if left := int((stopped[winner] == 0).sum()):
-        warn(
-            f"the winner, {cases[winner].name}, may not be the fastest: {left:,} of its {stopped[winner].size:,} runs "
-            f"had not stopped by round {horizon:,}, so its mean stopping time is only a lower bound. "
-            "Use a longer horizon."
-        )
+def _check_comparable(
+    rule: ranking.Rule, horizon: int, finals: Mapping[str, NDArray[np.number]], means: NDArray[np.float64]
+) -> None:
+    """Raise unless the cases with these `finals` can be ranked against each other."""
+    missing = np.full_like(finals["regret"], np.nan)
+    runs = ranking.Runs.of(horizon, lambda name: finals.get(name, missing)[..., 0])
+    runs.check(rule, list(range(len(means))), means)
 
 
 def fresh_seeds(report_seeds: Seeds | None, seeds: Sequence[int]) -> Sequence[int]:

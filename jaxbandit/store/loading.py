@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from jaxbandit import results
-from jaxbandit.results import Result
+from jaxbandit.results import Result, ranking
 from jaxbandit.store import files
 from jaxbandit.store.files import RunFile
 from jaxbandit.support.digests import digest
@@ -60,6 +60,7 @@ def _result(subfolder: str, group: list[RunFile]) -> Result:
     about, rounds = group[0].about, group[0].rounds
     seeds, rows = np.unique(np.concatenate([run_file.seeds for run_file in group]), return_index=True)
     records = {name: np.concatenate([run_file.records[name] for run_file in group])[rows] for name in group[0].records}
+    records |= ranking.reactions(records["regret"], np.array(any(part.about.get("reacts") for part in group)))
     # Files from version 0.1 have no settings, but the subfolder's name gives the two classes.
     learner, env, *_ = *subfolder.split("-"), None
     config = about.get("config", {"env": env, "learners": {learner: {}}})

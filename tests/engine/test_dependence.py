@@ -1,7 +1,8 @@
-"""A diagnostic that needs i.i.d. rounds is flagged on an environment that changes, and only there."""
+"""Which environments are found to change, and which to react to the learner."""
 
 import warnings
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ import pytest
 import jaxbandit as jb
 from jaxbandit import envs, learners
 from jaxbandit.engine import dependence, setup
+from tests import builtin
 
 MEANS = [[0.2, 0.8], [0.9, 0.1]]
 
@@ -60,3 +62,62 @@ def test_the_bound_is_flagged_and_still_recorded():
         assert "bound" in jb.simulate(InTurn(MEANS), learners.PACBayes(), horizon=5, seeds=2).data
     with warnings.catch_warnings(action="error"):
         jb.simulate(envs.Tabular(MEANS), learners.PACBayes(), horizon=5, seeds=2)
+
+
+def reacts(env):
+    return dependence.reacts(setup.as_arrays(setup.prepared(learners.IgnoreContext(learners.UCB1()), env, 3)))
+
+
+class Relay(jb.Environment):
+    """An action takes three rounds to reach the end of a line of states, which `field` of the round then reads."""
+
+    field: str
+
+    @property
+    def spec(self):
+        return jb.Spec(arms=2, rewards=(0.0, 1.0), masked=True)
+
+    def init(self, key):
+        return 0, 0, 0, key
+
+    def update(self, state, t, action, key):
+        return action, state[0], state[1], jax.random.split(state[3])[0]
+
+    def round(self, state, t, key):
+        fixed = jb.Round(jax.random.uniform(state[3], (2,)), jnp.ones(2), available=np.ones(2, bool))
+        return fixed._replace(**{self.field: jnp.arange(2) >= state[2]})
+
+
+def wrapped(env):
+    return envs.Batched(envs.Corrupted(envs.Sleeping(envs.Delayed(env, 1)), budget=1), 2)
+
+
+def test_no_built_in_environment_reacts():
+    assert [name for name in builtin.ENVIRONMENTS if reacts(builtin.instance(name))] == []
+
+
+@pytest.mark.parametrize(
+    ("env", "expected"),
+    [
+        (wrapped(envs.Adversarial(np.eye(3))), False),  # its state follows the actions, for a diagnostic
+        (wrapped(envs.Switching(envs.Uniform(2), 0.1)), False),
+        (envs.Corrupted(envs.Cascade(envs.Drifting([0.1, 0.9]), 2), budget=1), False),
+        (Counts(MEANS), False),
+        (Relay("rewards"), False),  # the regret is computed from the means
+        (Relay("means"), True),
+        (Relay("available"), True),
+        (Reacts(MEANS), True),  # through the context
+        (wrapped(Relay("means")), True),
+    ],
+)
+def test_which_environments_react(env, expected):
+    assert reacts(env) == expected
+
+
+def test_code_that_is_being_debugged_sees_real_values():
+    class Branching(Reacts):
+        def update(self, state, t, action, noise):
+            return state + 1 if action == 0 else state
+
+    with jax.disable_jit():
+        assert (reacts(Branching(MEANS)), reacts(envs.Tabular(envs.Uniform((2, 2))))) == (True, False)

@@ -161,3 +161,41 @@ def test_a_released_learner_may_have_methods_of_these_names():
     with warnings.catch_warnings(action="error"):
         result = jb.simulate(ARMS, Old(), horizon=200, seeds=2, metrics=["error"])
     assert "stopped" not in result.data and not result.final("error").any()
+
+
+class Brief(learners.UCB1):
+    def should_stop(self, state, spec, t):
+        return t >= 5
+
+
+class Advising(learners.UCB1):
+    def recommend(self, state, spec, t):
+        return state.mean
+
+
+class Shadowed(jb.Identifier, Brief):
+    pass
+
+
+@pytest.mark.parametrize("learner", [Brief(), Advising(), Shadowed()])
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda learner: jb.simulate(ARMS, learner, horizon=10),
+        lambda learner: jb.simulate(envs.Tabular([[0.1, 0.9]] * 2), learner, horizon=10),
+        lambda learner: jb.simulate(envs.MultiplePlays([0.1, 0.9], 2), learner, horizon=10),
+        lambda learner: jb.rollout(ARMS, learners.Restarting(learners.SlidingWindow(learner, 5)), horizon=10),
+        lambda learner: jb.Agent(learners.Wrapper(learner), jb.Spec(arms=2)),
+    ],
+)
+def test_a_method_that_would_never_be_called_is_refused(learner, use):
+    with pytest.raises(TypeError, match=r"would never be called.*jb\.Identifier"):
+        use(learner)
+
+
+def test_a_rule_that_prepare_adds_is_recorded():
+    class Late(learners.UCB1):
+        def prepare(self, spec, horizon):
+            return UntilWins(3.0)
+
+    assert jb.simulate(envs.Bernoulli([1.0] * ARMS.spec.arms), Late(), horizon=50, seeds=2).played().max() == 3

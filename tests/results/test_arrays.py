@@ -6,7 +6,7 @@ import xarray as xr
 from scipy import stats
 
 import jaxbandit as jb
-from jaxbandit.results.statistics import direction
+from jaxbandit.results.ranking import direction
 from tests.results.made import made, measured
 
 pytestmark = pytest.mark.filterwarnings("error")

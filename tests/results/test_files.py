@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 
@@ -72,3 +73,30 @@ def test_a_result_too_large_for_the_format_is_refused_before_writing(tmp_path):
     with pytest.raises(ValueError, match="Save it in parts"):
         jb.Result(vast, {}).save(tmp_path / "run.nc")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        pd.Index(["easy", "hard"]),
+        pd.Index(["easy", "hard"], dtype="string"),
+        pd.CategoricalIndex(["easy", "hard"]),
+        pd.Index([1, 2], dtype="Int64"),
+        pd.Index([np.int64(1), "a"], dtype=object),
+        pd.to_datetime(["2020-01-01", "2020-01-02"]).as_unit("ns"),
+        pd.to_timedelta([1, 2], "D"),
+    ],
+    ids=lambda labels: str(labels.dtype),
+)
+def test_labels_from_pandas_are_saved(labels, tmp_path):
+    data = xr.concat([made({}).data] * 2, labels.rename("env"))
+    jb.Result(data, {}).save(tmp_path / "both.nc")
+    assert jb.load(tmp_path / "both.nc").summary().index.tolist() == labels.tolist()
+    jb.Result(data.isel(env=[1]).squeeze("env"), {}).save(tmp_path / "one.nc")
+    assert jb.load(tmp_path / "one.nc").data["env"].values == labels[1]
+
+
+def test_labels_that_a_file_cannot_hold_are_named(tmp_path):
+    data = xr.concat([made({}).data] * 2, pd.period_range("2020", periods=2, freq="M", name="month"))
+    with pytest.raises(TypeError, match=r"'month' has .*2020-01"):
+        jb.Result(data, {}).save(tmp_path / "both.nc")

@@ -55,7 +55,9 @@ def test_each_horizon_has_its_own_winner(result):
         np.testing.assert_allclose(part.best()["mean"], means.min(axis=0))
     assert len(measured({"learner": ["a", "b"], "horizon": [40]}).best()) == 1
     assert len(measured({"horizon": [20, 40]}).best()) == 2
-    assert len(result.best(over="horizon")) == 2
+    assert len(result.best("error", over="horizon")) == 2
+    with pytest.raises(ValueError, match="different numbers of rounds"):  # the shortest horizon would always win
+        result.best(over="horizon")
 
 
 def test_a_grid_key_named_horizon_is_a_setting_like_any_other():

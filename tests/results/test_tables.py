@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
 
-from jaxbandit.results import table
+from jaxbandit.results import table, tables
 from tests.results.made import made, with_finals
 
 NAMES = [
@@ -100,3 +100,18 @@ def test_a_bad_request_is_named():
         made({}).table(format="tex")
     with pytest.raises(TypeError, match=r"such as result\.summary"):
         table(made({}))
+
+
+def test_several_levels_of_columns_get_joined_headings_and_intervals():
+    labels = [["a", "b"], ["easy"], [0.5]]
+    index = pd.MultiIndex.from_product(labels, names=["learner", "env", "c"])
+    frame = pd.DataFrame({"mean": [12.345, 2.0], "low": [11.0, 1.9], "high": [13.69, 2.1]}, index)
+    wide = frame.unstack(["env", "c"])
+    header, rows, names = tables.cells(wide)
+    assert (header, names) == (["learner", "mean, easy, c=0.5", "interval, easy, c=0.5"], 1)
+    assert rows == [["a", "12.3", "[11.0, 13.7]"], ["b", "2.00", "[1.90, 2.10]"]]
+    assert tables.cells(wide.reset_index()).header == header
+    assert tables.cells(wide.T).rows[0] == ["mean", "easy", "0.5", "12.3", "2.00"]
+    assert tables.cells(frame.droplevel([1, 2]).stack().to_frame().T).header[1:3] == ["a, mean", "a, interval"]
+    for format in ("markdown", "latex"):
+        assert "mean, easy, c=0.5" in table(wide, format)

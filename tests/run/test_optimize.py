@@ -131,7 +131,7 @@ def test_a_difference_looks_only_where_the_learner_allows():
     assert np.sign(offsets).tolist() == [[-1, -1], [0, 0]]
 
     def play(x):
-        return gradient.Estimate(jnp.full(2, 3 * x[0] - x[1]), jnp.zeros(2, int))
+        return gradient.Estimate(jnp.full(2, 3 * x[0] - x[1]), jnp.zeros(2, int), jnp.zeros(2))
 
     slopes, here = differences.slopes(play, [jnp.float32(1), jnp.float32(2)], offsets)
     np.testing.assert_allclose([*slopes, *here.regret], [3, -1, 1, 1], rtol=1e-5)
