@@ -15,6 +15,7 @@ from jax.custom_batching import custom_vmap
 
 from jaxbandit.core.records import Round
 from jaxbandit.engine import contract, keys
+from jaxbandit.engine.mistakes import code_in, is_library
 from jaxbandit.engine.retracing import uncached
 from jaxbandit.engine.setup import Setup
 from jaxbandit.typing import Key, PyTree, State
@@ -65,7 +66,7 @@ def is_iid(setup: Setup) -> bool:
 def reacts(setup: Setup) -> bool:
     """Whether the means or the available arms of a round depend on the learner's earlier actions.
 
-    Code that runs under `jax_disable_jit` must see real values, and cannot be traced. There, any change of the state
+    Under `jax_disable_jit`, a user's code must see real values, so it cannot be traced. Any change of its state then
     counts as a reaction.
     """
 
@@ -85,7 +86,8 @@ def reacts(setup: Setup) -> bool:
         this_round = _round_depends(setup, state, t, key, reached, False)
         return any(jax.tree.leaves((this_round.means, this_round.available)))
 
-    if jax.config.jax_disable_jit:
+    parts = code_in(jax.tree.structure(setup.env))
+    if jax.config.jax_disable_jit and not all(is_library(getattr(part, "__module__", None)) for part in parts):
         key = keys.round_key(0, keys.ENVIRONMENT, 1)
         return keys.with_any_sampler(changes, contract.as_state(setup), jnp.int32(1), key)
     return _traced(probe, setup)

@@ -117,7 +117,7 @@ class Runs(NamedTuple):
         rule.check_means(self.reacts[rows])
         rule.check_rounds(self.rounds[rows])
         # The means of the slower rows may be too low as well, but that cannot change which row is the fastest.
-        if rule.is_time and (left := self.unstopped[rows[means.argmin()]]).any():
+        if rule.is_time and (left := self.unstopped[rows[int(means.argmin())]]).any():
             raise ValueError(
                 f"cannot rank by {rule.variable!r}: {left.sum():,} of the {left.size:,} runs with the lowest mean had "
                 "not stopped, so that mean is only a lower bound. Use a longer horizon, or rank by variable='stopped'."

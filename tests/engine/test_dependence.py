@@ -120,4 +120,4 @@ def test_code_that_is_being_debugged_sees_real_values():
             return state + 1 if action == 0 else state
 
     with jax.disable_jit():
-        assert (reacts(Branching(MEANS)), reacts(envs.Tabular(envs.Uniform((2, 2))))) == (True, False)
+        assert (reacts(Branching(MEANS)), reacts(envs.Drifting([0.1, 0.9]))) == (True, False)

@@ -112,6 +112,6 @@ def test_several_levels_of_columns_get_joined_headings_and_intervals():
     assert rows == [["a", "12.3", "[11.0, 13.7]"], ["b", "2.00", "[1.90, 2.10]"]]
     assert tables.cells(wide.reset_index()).header == header
     assert tables.cells(wide.T).rows[0] == ["mean", "easy", "0.5", "12.3", "2.00"]
-    assert tables.cells(frame.droplevel([1, 2]).stack().to_frame().T).header[1:3] == ["a, mean", "a, interval"]
+    assert tables.cells(frame.droplevel([1, 2]).stack().to_frame().T).header[:2] == ["a, mean", "a, interval"]
     for format in ("markdown", "latex"):
         assert "mean, easy, c=0.5" in table(wide, format)
