@@ -61,6 +61,9 @@ def reproduce(
     seeds: Annotated[int | None, typer.Option(help="The number of runs of each learner.")] = None,
     contexts: Annotated[int | None, typer.Option(help="seldin2011: the number of contexts.")] = None,
     arms: Annotated[int | None, typer.Option(help="seldin2011 and sutton2018: the number of arms.")] = None,
+    gap: Annotated[
+        float | None, typer.Option(help="seldin2011: how far the best arm's mean is above the others' 0.5.")
+    ] = None,
     groups: Annotated[
         list[int] | None, typer.Option(help="seldin2011: the number of groups of contexts. Repeat it for more curves.")
     ] = None,
@@ -69,6 +72,24 @@ def reproduce(
     bits: Annotated[
         list[int] | None, typer.Option(help="strehl2006: the number of bits in an input. Repeat it for more sizes.")
     ] = None,
+    payoffs: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="strehl2006: an arm's mean where the target is false, and where it is true, as in 0.8,0.5. Repeat it "
+            "for each arm."
+        ),
+    ] = None,
+    target: Annotated[str | None, typer.Option(help="strehl2006: the hidden rule, as in 'x1 AND NOT xn'.")] = None,
+    abp_pulls: Annotated[
+        list[int] | None, typer.Option(help="strehl2006: pulls per arm for ABP-Naive. Repeat it to make a grid.")
+    ] = None,
+    min_counts: Annotated[
+        list[int] | None, typer.Option(help="strehl2006: a minimum count for ABP-Naive. Repeat it to make a grid.")
+    ] = None,
+    naive_pulls: Annotated[
+        list[int] | None,
+        typer.Option(help="strehl2006: pulls per arm and input for Bandit-Naive. Repeat it to make a grid."),
+    ] = None,
 ) -> None:
     """Run the experiments of papers, draw their figures and check their claims."""
     from jaxbandit import schedules
@@ -76,13 +97,15 @@ def reproduce(
 
     rules = {"epsilon": epsilon, "gamma": gamma}
     given: dict[str, object] = {"horizon": horizon, "seeds": seeds, "contexts": contexts, "arms": arms}
-    given |= {"groups": groups, "bits": bits}
+    given |= {"gap": gap, "groups": groups, "bits": bits, "target": target}
+    given |= {"payoffs": [_pair(text) for text in payoffs] if payoffs else None}
+    given |= {"abp_pulls": abp_pulls, "min_counts": min_counts, "naive_pulls": naive_pulls}
     given |= {key: getattr(schedules, rule.name)() for key, rule in rules.items() if rule}
     settings = {key: value for key, value in given.items() if value is not None}
     papers = {name: report.paper(name) for name in names or ("seldin2011", "strehl2006")}
     for key in settings:
         if not any(key in paper.defaults for paper in papers.values()):
-            raise ValueError(f"--{key} is not a setting of {' or '.join(papers)}")
+            raise ValueError(f"--{key.replace('_', '-')} is not a setting of {' or '.join(papers)}")
     out.mkdir(parents=True, exist_ok=True)  # fail now, not after the run
     for name, paper in papers.items():
         own = {key: value for key, value in settings.items() if key in paper.defaults}
@@ -136,6 +159,16 @@ def cache(clear: Annotated[bool, typer.Option("--clear", help="Remove every prog
     sizes = cache.entries().values()
     used = f"{len(sizes):,} program(s), {sum(sizes) / 1e6:.1f} MB of at most {cache.LIMIT / 1e6:.0f} MB"
     print(f"{cache.folder()}: {used}" if cache.folder() else "The cache is off, since JAXBANDIT_CACHE=off.")
+
+
+def _pair(text: str) -> tuple[float, float]:
+    try:
+        where_false, where_true = map(float, text.split(","))
+    except ValueError:
+        raise ValueError(
+            f"--payoffs must be two numbers with a comma between them, as in 0.8,0.5, got {text!r}"
+        ) from None
+    return where_false, where_true
 
 
 def _indented_lines(config: dict[str, object], indent: str) -> Iterator[str]:

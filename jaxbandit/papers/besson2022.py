@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable
-from typing import Any
 
 import jax.numpy as jnp
 import pandas as pd
@@ -51,25 +50,34 @@ class InOrder(learners.Restarting):
 
 def tuned_learners(horizon: int) -> dict[str, Learner]:
     """The learners, tuned to the horizon. All except klUCB and the "growing" ones know the number of changes."""
-    klucb, log = learners.KLUCB(), math.log(horizon)
+    klucb, log = learners.KLUCB(c=0), math.log(horizon)
     alpha, threshold = min(1, math.sqrt(CHANGES * ARMS * log / horizon)), math.log(horizon / CHANGES)
-    constant: dict[str, Any] = {"exploration": alpha, "schedule": "constant"}
-    random: dict[str, Any] = {"exploration": alpha, "schedule": "random", "per_arm": True}
-    local: dict[str, Any] = {"per_arm": True, "arm_clocks": True}
+    gamma = min(1, math.sqrt(ARMS * (CHANGES * math.log(ARMS * horizon) + math.e) / ((math.e - 1) * horizon)))
+    rates = {"constant": alpha, "random": alpha, "growing": min(1, math.sqrt(ARMS * log / horizon))}
+    glr = learners.GLR(delta=horizon**-0.5, every=10, stride=5)
+
+    def restarting(detector: learners.Detector, schedule: str, per_arm: bool = False, clocks: bool = False) -> Learner:
+        rate = rates[schedule]
+        return InOrder(klucb, detector, exploration=rate, schedule=schedule, per_arm=per_arm, arm_clocks=clocks)
+
+    def windows(length: int) -> Learner:
+        limit = math.sqrt(length * math.log(2 * ARMS * horizon**2) / 2)
+        return restarting(learners.TwoWindows(length, limit), "constant")
+
     return {
-        "Oracle": InOrder(klucb, Oracle(horizon // 5), exploration=0),
+        "Oracle": restarting(Oracle(horizon // 5), "growing").replace(exploration=0),
         "klUCB": klucb,
-        "EXP3.S": learners.EXP3S(segments=CHANGES),
+        "EXP3.S": learners.EXP3S(gamma, alpha=1 / horizon, segments=CHANGES),
         "SW-klUCB": learners.SlidingWindow(klucb, math.ceil(2 * math.sqrt(horizon * log / CHANGES))),
         "D-klUCB": learners.Discounted(klucb, 1 - math.sqrt(CHANGES / horizon) / 4),
-        "M-klUCB, w = 200": InOrder(klucb, learners.TwoWindows(200), **constant),
-        "M-klUCB, w = 800": InOrder(klucb, learners.TwoWindows(800), **constant),
-        "CUSUM-klUCB, M = 200": InOrder(klucb, learners.CUSUM(200, 0.1, threshold), **random),
-        "CUSUM-klUCB, M = 400": InOrder(klucb, learners.CUSUM(400, 0.05, threshold), **random),
-        "GLR global, growing": InOrder(klucb),
-        "GLR global, constant": InOrder(klucb, **constant),
-        "GLR local, growing": InOrder(klucb, **local),
-        "GLR local, constant": InOrder(klucb, **local, **constant),
+        "M-klUCB, w = 200": windows(200),
+        "M-klUCB, w = 800": windows(800),
+        "CUSUM-klUCB, M = 200": restarting(learners.CUSUM(200, 0.1, threshold), "random", per_arm=True),
+        "CUSUM-klUCB, M = 400": restarting(learners.CUSUM(400, 0.05, threshold), "random", per_arm=True),
+        "GLR global, growing": restarting(glr, "growing"),
+        "GLR global, constant": restarting(glr, "constant"),
+        "GLR local, growing": restarting(glr, "growing", per_arm=True, clocks=True),
+        "GLR local, constant": restarting(glr, "constant", per_arm=True, clocks=True),
     }
 
 
@@ -182,4 +190,6 @@ PAPER = experiment(
         "its formula gives.",
     ),
     panels=dict.fromkeys(MEANS, "regret"),
+    parts=("seeds", "horizon"),
+    variants={},
 )._replace(draw=draw)

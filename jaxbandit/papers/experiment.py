@@ -1,6 +1,5 @@
 """Builds a paper's figure and claims from its experiment and a list of its published numbers."""
 
-import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
@@ -11,12 +10,11 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter
 
-from jaxbandit.papers.paper import AGREEMENT, Claim, Paper, diamonds, draw_panel, legend, points_of
+from jaxbandit.papers import agreement
+from jaxbandit.papers.agreement import Claim
+from jaxbandit.papers.paper import Paper, departures, diamonds, draw_panel, legend, points_of
 from jaxbandit.plot import style
 from jaxbandit.results import Result
-
-_ROUNDING = "The tolerance also includes the rounding of a printed number, or the error of reading it from a figure."
-_RESAMPLES = 200
 
 
 class Published(NamedTuple):
@@ -24,7 +22,7 @@ class Published(NamedTuple):
 
     Attributes:
         where: A label for each dimension of our result except `seed`, such as `{"learner": "UCB", "t": 1000}`.
-        value: The mean over the paper's runs. With None, our number is listed without a comparison.
+        value: The mean over the paper's runs.
         runs: How many runs the paper made.
         source: Whether it was `"printed"`, or measured from a `"figure"`.
         precision: The largest error that rounding or measuring can have caused.
@@ -34,7 +32,7 @@ class Published(NamedTuple):
     """
 
     where: Mapping[str, str | int]
-    value: float | None
+    value: float
     runs: int
     source: Literal["printed", "figure"]
     precision: float = 0.0
@@ -53,34 +51,18 @@ def _runs_at(result: Result, number: Published) -> np.ndarray | None:
     return runs if len(runs) else None
 
 
-def _estimate(runs: np.ndarray, quantile: float | None) -> tuple[float, float]:
-    """The mean or the quantile, and its standard error times the square root of the number of runs."""
-    if quantile is None:
-        return runs.mean(), runs.std(ddof=1) if len(runs) > 1 else math.nan
-    resampled = np.quantile(np.random.default_rng(0).choice(runs, (_RESAMPLES, len(runs))), quantile, axis=1)
-    return np.quantile(runs, quantile), resampled.std() * math.sqrt(len(runs)) if len(runs) > 1 else math.nan
-
-
-def claim(result: Result, number: Published) -> Claim:
+def claim(result: Result, number: Published, variants: Mapping[str, str]) -> Claim:
     """Compare our value with the published one."""
-    place = ", ".join(label if isinstance(label, str) else f"{dim}={label:,}" for dim, label in number.where.items())
+    place = ", ".join(variants.get(x, x) if isinstance(x, str) else f"{dim}={x:,}" for dim, x in number.where.items())
     what = number.variable if number.quantile is None else f"{number.quantile:.0%} quantile of {number.variable}"
-    theirs = "no comparison" if number.value is None else f"{number.value:,g} ({number.source})"
-    text = f"{place}, {what}: {theirs}"
-    if (runs := _runs_at(result, number)) is None:
-        return Claim(text, "not run", None)
-    ours, spread = _estimate(runs, number.quantile)
-    form = ",.3f" if abs(ours) < 1 else ",.2f" if abs(ours) < 20 else ",.1f"
-    if math.isnan(spread):
-        return Claim(text, f"{ours:{form}}", None)
-    error = spread / math.sqrt(len(runs))
-    measured = f"{ours:{form}} ± {error:{form}}"
-    if number.value is None:
-        return Claim(text, measured, None)
-    their_error = (spread if number.std is None else number.std) / math.sqrt(number.runs)
-    return Claim(
-        text, measured, bool(abs(ours - number.value) <= 3 * math.hypot(error, their_error) + number.precision)
+    text = f"{place}, {what}: {number.value:,g} ({number.source})"
+    variant = variants.get(str(number.where["learner"]), "")
+    if (ours := _runs_at(result, number)) is None:
+        return Claim(text, "", None, variant, "not run")
+    found = agreement.number(
+        text, ours, number.value, runs=number.runs, precision=number.precision, std=number.std, quantile=number.quantile
     )
+    return found._replace(variant=variant)
 
 
 def joined(problems: Mapping[str, Result]) -> Result:
@@ -118,6 +100,8 @@ def experiment(
     choices: Sequence[str],
     *,
     panels: Mapping[str, str],
+    parts: tuple[str, ...],
+    variants: Mapping[str, str],
     log: Literal["", "x", "xy"] = "",
 ) -> Paper:
     """A paper whose figure has a curve for each learner, with a mark at each published mean.
@@ -130,6 +114,8 @@ def experiment(
         published: The paper's numbers.
         choices: The assumptions behind the run.
         panels: For each label of `env`, the variable that its panel shows.
+        parts: As in `Paper`.
+        variants: The name to show for each learner that is not the algorithm that the paper prints.
         log: The axes that are logarithmic.
     """
 
@@ -145,12 +131,13 @@ def experiment(
         shown, curves = list(_panels(result, panels)), list(points["curve"].unique())
         figure.set_size_inches(2.4 + 4.2 * len(shown), 4.4)
         handles: dict[str, Line2D] = {}
+        marked = [] if departures(result, parts) else published
         for ax, (name, variable, values) in zip(figure.subplots(1, len(shown), squeeze=False)[0], shown, strict=True):
             draw_panel(ax, points, name)
-            for number in published:
+            for number in marked:
                 where = number.where
                 is_here = (where["env"], number.variable) == (name, variable) and _runs_at(result, number) is not None
-                if is_here and number.value is not None and number.quantile is None:
+                if is_here and number.quantile is None:
                     colour = style.line(curves.index(where["learner"]))["color"]
                     diamonds(ax, where["t"], number.value, colour)
             style.scales(ax, "x" in log, "y" in log)
@@ -160,9 +147,9 @@ def experiment(
             ax.set(xlabel="Horizon" if "horizon" in result.data.dims else "Round", ylabel=style.axis_label(values))
             ax.set_title(name, loc="left")
             handles |= {str(line.get_label()): line for line in ax.lines if line.get_label() in curves}
-        legend(figure, handles)
+        legend(figure, {variants.get(name, name): line for name, line in handles.items()}, published=bool(marked))
 
     def claims(result: Result) -> list[Claim]:
-        return [claim(result, number) for number in published]
+        return [claim(result, number, variants) for number in published]
 
-    return Paper(title, defaults, run, points, draw, claims, (*choices, AGREEMENT, _ROUNDING))
+    return Paper(title, defaults, run, points, draw, claims, tuple(choices), parts)

@@ -14,14 +14,14 @@ MEANS = {TWO_ARMS: [0.9, 0.8], TEN_ARMS: [0.1, *[0.05] * 3, *[0.02] * 3, *[0.01]
 RUNS = {TWO_ARMS: 10_000, TEN_ARMS: 2000}
 LEARNERS = {
     "UCB": learners.UCB1(c=0.5),
-    "MOSS": CodedMOSS(horizon=20_000),
+    "MOSS": CodedMOSS(c=1, horizon=20_000),
     "UCB-Tuned": learners.UCBTuned(),
-    "UCB-V": learners.UCBV(zeta=1),
-    "DMED": DMED(),
-    "KL-UCB": learners.KLUCB(),
-    "CP-UCB": CPUCB(),
+    "UCB-V": learners.UCBV(zeta=1, c=1),
+    "DMED": DMED(plus=False),
+    "KL-UCB": learners.KLUCB(c=0),
+    "CP-UCB": CPUCB(c=0),
     "DMED+": DMED(plus=True),
-    "KL-UCB+": learners.FamilyKLUCB(plus=True),
+    "KL-UCB+": learners.FamilyKLUCB("bernoulli", c=0, plus=True),
 }
 
 ROUNDS = {TWO_ARMS: [1000, 5000, 10_000, 20_000], TEN_ARMS: [1000, 5000, 20_000]}
@@ -79,5 +79,7 @@ PAPER = experiment(
         "UCB is UCB1(c=0.5), and UCB-V is UCBV(zeta=1). Ties are broken at random.",
     ),
     panels=PANELS,
+    parts=("seeds", "horizon"),
+    variants={name: f"{name} (authors' code)" for name in ("MOSS", "CP-UCB")},
     log="x",
 )

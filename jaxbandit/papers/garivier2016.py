@@ -3,13 +3,16 @@
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
+import xarray as xr
 from jax import Array
 from matplotlib.figure import Figure
 
 from jaxbandit import envs, learners, theory
 from jaxbandit.core.records import Spec
-from jaxbandit.papers.paper import AGREEMENT, Claim, Options, Paper, foreground, legend, points_of
-from jaxbandit.papers.published import compared, draw_bars, our_bars
+from jaxbandit.papers import agreement
+from jaxbandit.papers.agreement import Claim
+from jaxbandit.papers.bars import draw_bars, our_bars
+from jaxbandit.papers.paper import Options, Paper, foreground, legend, points_of
 from jaxbandit.results import Result
 from jaxbandit.run.arguments import Seeds
 from jaxbandit.run.sweeps import sweep
@@ -17,7 +20,7 @@ from jaxbandit.typing import Key
 
 
 class FirstOfTies(learners.Racing):
-    """Breaks ties in favour of the first arm, as the authors' racing code does."""
+    """Drops the first of several tied arms, as the authors' racing code does."""
 
     def draw(self, spec: Spec, t: Array, key: Key) -> Array:
         return jnp.zeros_like(super().draw(spec, t, key))
@@ -27,12 +30,13 @@ DELTA, RUNS = 0.1, 3000
 MEANS = {"μ1": [0.5, 0.45, 0.43, 0.4], "μ2": [0.3, 0.21, 0.2, 0.19, 0.18]}
 LEARNERS = {
     "Best Challenger": learners.TrackAndStop(DELTA, "best-challenger", threshold="heuristic"),
-    "D-Tracking": learners.TrackAndStop(DELTA, threshold="heuristic"),
-    "Chernoff-Racing": learners.Racing(DELTA, threshold="heuristic"),
-    "Chernoff-Racing, authors' ties": FirstOfTies(DELTA, threshold="heuristic"),
+    "D-Tracking": learners.TrackAndStop(DELTA, "d-tracking", threshold="heuristic"),
+    "Chernoff-Racing": learners.Racing(DELTA, "chernoff", threshold="heuristic"),
+    "Chernoff-Racing, authors' ties": FirstOfTies(DELTA, "chernoff", threshold="heuristic"),
     "KL-LUCB": learners.KLLUCB(DELTA, threshold="heuristic"),
     "KL-Racing": learners.Racing(DELTA, "kl", threshold="heuristic"),
 }
+VARIANTS = {"Chernoff-Racing, authors' ties": "Chernoff-Racing (authors' code)"}
 DRAWS: dict[str, list[float]] = {
     "μ1": [3968, 4052, 4516, 4516, 8437, 9590],
     "μ2": [1370, 1406, 3078, 3078, 2716, 3334],
@@ -55,7 +59,7 @@ def draw(figure: Figure, points: pd.DataFrame, result: Result) -> None:
     figure.set_size_inches(11, 3.6)
     cut_short = not result.data["stopped"].isel(t=-1).all()
     for ax, (name, means) in zip(figure.subplots(1, 2, sharey=True), MEANS.items(), strict=True):
-        draw_bars(ax, points[points["x"] == name], DRAWS[name])
+        draw_bars(ax, points[points["x"] == name], [VARIANTS.get(x, x) for x in LEARNERS], DRAWS[name])
         bound = ax.axvline(float(theory.stopping_time_bound(means, delta=DELTA)), color=foreground(), linestyle=":")
         ax.set_xlabel("Mean draws, cut short by the horizon" if cut_short else "Mean draws before stopping")
         ax.locator_params(axis="x", nbins=5)
@@ -63,21 +67,26 @@ def draw(figure: Figure, points: pd.DataFrame, result: Result) -> None:
     legend(figure, {"Lower bound": bound, **our_bars()})
 
 
+def _if_stopped(claim: Claim, stopped: xr.DataArray) -> Claim:
+    left = int((stopped == 0).sum())
+    return claim.untested(f"{left:,} runs did not stop") if left else claim
+
+
 def claims(result: Result) -> list[Claim]:
     last, found = result.data.isel(t=-1), []
     for name, means in MEANS.items():
         for learner, published in zip(LEARNERS, DRAWS[name], strict=True):
             own = last.sel(env=name, learner=learner)
-            claim = compared(f"Draws on {name}, {learner}", published, RUNS, own["stopping_time"].values, ",.0f")
-            if left := int((own["stopped"] == 0).sum()):
-                claim = Claim(claim.claim, f"over {claim.measured}; {left:,} runs did not stop", None)
-            found.append(claim)
+            text = f"Draws on {name}, {VARIANTS.get(learner, learner)}: {published:,}"
+            claim = agreement.number(text, own["stopping_time"], published, runs=RUNS, precision=0.5)
+            found.append(_if_stopped(claim, own["stopped"])._replace(variant=VARIANTS.get(learner, "")))
         weights = np.asarray(theory.optimal_weights(means))
         theirs, ours = (" ".join(f"{w:.3f}" for w in row) for row in (WEIGHTS[name], weights))
-        found.append(Claim(f"w*({name}): {theirs}", ours, ours == theirs))
-    worst = float(last["error"].mean("seed").max())
-    holds = worst <= DELTA if last["stopped"].all() else None
-    return [*found, Claim(f"Every error rate is at most {DELTA}", f"at most {worst:.3f}", holds)]
+        found.append(Claim(f"w*({name}): {theirs}", ours, ours == theirs))  # no noise, so only the rounding
+    printed = last.drop_sel(learner=list(VARIANTS), errors="ignore")
+    text, worst = f"Every error rate is at most {DELTA}", float(printed["error"].mean("seed").max())
+    claim = agreement.statement(text, f"at most {worst:.3f}", DELTA - printed["error"], runs=RUNS)
+    return [*found, _if_stopped(claim, printed["stopped"])]
 
 
 PAPER = Paper(
@@ -98,6 +107,6 @@ PAPER = Paper(
         "are broken at random.",
         "Chernoff-Racing is run twice. If the worst arms are tied, our learner drops one at random. The second "
         "variant drops the first of them, as the authors' code does.",
-        AGREEMENT,
     ),
+    parts=("seeds", "horizon"),
 )

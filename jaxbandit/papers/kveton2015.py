@@ -16,8 +16,10 @@ from jaxbandit.core.arithmetic import divisor
 from jaxbandit.core.protocols import SlateLearner
 from jaxbandit.core.records import Decision, Observation, Spec
 from jaxbandit.learners import ArmStats
-from jaxbandit.papers.paper import Claim, Options, Paper, legend, points_of
-from jaxbandit.papers.published import draw_bars, our_bars
+from jaxbandit.papers import agreement
+from jaxbandit.papers.agreement import Claim
+from jaxbandit.papers.bars import draw_bars, our_bars
+from jaxbandit.papers.paper import Options, Paper, legend, points_of
 from jaxbandit.results import Result
 from jaxbandit.run import arguments
 from jaxbandit.run.arguments import Seeds
@@ -26,7 +28,7 @@ from jaxbandit.run.grid import Case
 from jaxbandit.run.sweeps import run_cases
 from jaxbandit.typing import Key, Noise
 
-HORIZON, BEST = 100_000, 0.2
+HORIZON, RUNS, BEST = 100_000, 20, 0.2
 COLUMNS = ("UCB1, table 1", "KL-UCB, table 1", "UCB1, table 2", "KL-UCB, table 2")
 # For each (L, K, delta), the regret and its error in each of COLUMNS.
 PUBLISHED = {
@@ -91,7 +93,7 @@ def draw(figure: Figure, points: pd.DataFrame, result: Result) -> None:
     figure.set_size_inches(12, 1.8 + 0.3 * len(names))
     for index, (ax, column) in enumerate(zip(figure.subplots(1, len(COLUMNS), sharey=True), COLUMNS, strict=True)):
         published = [PUBLISHED[PROBLEMS[name]][index][0] for name in names] if horizon == HORIZON else None
-        draw_bars(ax, points[points["curve"] == column].set_index("x").loc[names].reset_index(), published, "x")
+        draw_bars(ax, points[points["curve"] == column].set_index("x").loc[names].reset_index(), names, published)
         ax.set_xlabel(f"Regret after\n{horizon:,} rounds")
         ax.set_title(column, loc="left")
         ax.locator_params(axis="x", nbins=4)
@@ -103,18 +105,14 @@ def claims(result: Result) -> list[Claim]:
     for name in last["problem"].values:
         for column, (published, error) in zip(COLUMNS, PUBLISHED[PROBLEMS[name]], strict=True):
             claim, ours = f"{name}, {column}: {published} ± {error}", last.sel(problem=name, learner=column).values
-            if len(ours) < 2 or last["t"] != HORIZON:
-                found.append(Claim(claim, f"{ours.mean():.1f}", None))
-                continue
-            own_error = ours.std(ddof=1) / math.sqrt(len(ours))
-            z = float(ours.mean() - published) / math.hypot(error, own_error)
-            found.append(Claim(claim, f"{ours.mean():.1f} ± {own_error:.1f} (z = {z:+.1f})", abs(z) <= 3))
+            std = error * math.sqrt(RUNS)
+            found.append(agreement.number(claim, ours, published, runs=RUNS, precision=0.05, std=std))
     return found
 
 
 PAPER = Paper(
     title="Kveton, Szepesvári, Wen and Ashkan (2015), Cascading bandits, tables 1 and 2",
-    defaults={"horizon": HORIZON, "seeds": 20, "rows": range(1, len(PROBLEMS) + 1)},
+    defaults={"horizon": HORIZON, "seeds": RUNS, "rows": range(1, len(PROBLEMS) + 1)},
     run=run,
     points=points,
     draw=draw,
@@ -128,7 +126,6 @@ PAPER = Paper(
         "Regret is computed from the means. The paper computes it from the drawn attractions, that is, from which "
         "items the user liked in each round. Both have the same expectation.",
         "The paper does not define its ±. We take it to be one standard error.",
-        "z is our number minus the paper's, divided by the standard error of that difference.",
-        "Two numbers agree if their difference is at most three times its standard error.",
     ),
+    parts=("seeds", "rows"),
 )

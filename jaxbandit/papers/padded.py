@@ -13,7 +13,7 @@ from jaxbandit.typing import State
 
 
 class PaddedInputs(envs.Associative):
-    """The default `Associative(used)`, with each input padded with zeros to `bits` bits."""
+    """`Associative(used)` with a target given as text, and each input padded with zeros to `bits` bits."""
 
     used: int = 2
 
@@ -22,7 +22,7 @@ class PaddedInputs(envs.Associative):
         return super().round(state, t, (words % (jnp.uint32(1) << jnp.asarray(self.used, jnp.uint32)), u))
 
     def means(self, x: Array) -> Array:
-        return super().means(x.at[-1].set(x[self.used - 1]))  # the target reads the last bit
+        return super().means(x.at[-1].set(x[self.used - 1]))  # the target may read the last bit, as xn
 
 
 class PaddedConjunctions(hypotheses.Conjunctions):
@@ -35,8 +35,8 @@ class PaddedConjunctions(hypotheses.Conjunctions):
         return super().holds(member, x) & ~(padding & (member != 0)).any()
 
 
-def padded(learner: Learner, used: int, bits: int) -> tuple[Learner, envs.Associative]:
-    """`learner`, and the environment whose inputs have `used` bits, both padded to `bits`."""
+def padded(learner: Learner, env: envs.Associative, bits: int) -> tuple[Learner, envs.Associative]:
+    """`learner` and `env`, both padded to `bits`."""
     if isinstance(learner, learners.ABPNaive):
-        learner = learner.replace(hypotheses=PaddedConjunctions(used=used))
-    return learner, PaddedInputs(bits, used=used)
+        learner = learner.replace(hypotheses=PaddedConjunctions(literals=2, used=env.bits))
+    return learner, PaddedInputs(bits, env.targets, env.payoffs, used=env.bits)

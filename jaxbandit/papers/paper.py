@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
-from typing import TYPE_CHECKING, NamedTuple, TypedDict
+from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
 
 import matplotlib
 import pandas as pd
@@ -15,18 +15,13 @@ from matplotlib.typing import ColorType
 from numpy.typing import ArrayLike
 
 from jaxbandit.intervals import mean_interval
+from jaxbandit.papers.agreement import Claim
 from jaxbandit.plot import style
 from jaxbandit.results import Result
 from jaxbandit.run.execute import Folder
 
 if TYPE_CHECKING:
     from distributed import Client
-
-AGREEMENT = (
-    "Two numbers agree if their difference is at most three times its standard error. That standard error combines "
-    "ours and the paper's. Where the paper gives no error, we assume that its runs vary as much as ours. Our numbers "
-    "are shown with one standard error."
-)
 
 
 class Options(TypedDict):
@@ -35,14 +30,6 @@ class Options(TypedDict):
     progress: bool | None
     store: Folder | None
     executor: "Executor | Client | None"
-
-
-class Claim(NamedTuple):
-    """A statement in the paper, what this run measured, and whether it holds. None means that the run cannot tell."""
-
-    claim: str
-    measured: str
-    holds: bool | None
 
 
 class Paper(NamedTuple):
@@ -56,6 +43,10 @@ class Paper(NamedTuple):
         draw: Draws those points on an empty figure.
         claims: Tests the paper's statements on a result.
         choices: The assumptions behind the run. The manual has the same sentences, which a test checks.
+        parts: The settings that only choose how much of the paper's experiment is run. A change to any other setting
+            gives a different set-up, which cannot test the paper's claims.
+        fitted: Given all the settings, it returns the defaults that must change to suit the others.
+        notes: What a reader must know about a result, besides the claims.
     """
 
     title: str
@@ -65,6 +56,14 @@ class Paper(NamedTuple):
     draw: Callable[[Figure, pd.DataFrame, Result], None]
     claims: Callable[[Result], list[Claim]]
     choices: tuple[str, ...]
+    parts: tuple[str, ...] = ("seeds",)
+    fitted: Callable[[Mapping[str, Any]], dict[str, object]] = lambda settings: {}
+    notes: Callable[[Result], list[str]] = lambda result: []
+
+
+def departures(result: Result, parts: tuple[str, ...]) -> list[str]:
+    """The settings, other than `parts`, that were changed for this result."""
+    return [key for key in result.config["paper"]["changed"] if key not in parts]
 
 
 def points_of(panel: str, values: xr.DataArray, curve: str, x: str) -> pd.DataFrame:

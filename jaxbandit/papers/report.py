@@ -16,7 +16,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from jaxbandit.core import checks
-from jaxbandit.papers.paper import Claim, Options, Paper
+from jaxbandit.papers.agreement import RULE, Claim
+from jaxbandit.papers.paper import Options, Paper, departures
 from jaxbandit.plot import layout, style
 from jaxbandit.results import Result, load
 from jaxbandit.support import html
@@ -38,6 +39,7 @@ NAMES = (
     "sutton2018",
 )
 _OWN_PAGE = ("seldin2011", "strehl2006")
+_VERDICTS = {True: "holds", False: "FAILS", None: "untested"}
 _WARNING_COLOUR = "#D62728"  # readable on both white and black
 
 
@@ -76,8 +78,20 @@ class Reproduction:
 
     @functools.cached_property
     def claims(self) -> pd.DataFrame:
-        """Each `claim` of the paper, the value `measured`, and whether it `holds` (`None` if the run cannot tell)."""
-        return pd.DataFrame(paper(self.name).claims(self.result), columns=Claim._fields)
+        """Each `claim` of the paper, the value `measured`, and whether it `holds`.
+
+        If the run cannot tell, `holds` is `None` and `note` says why. If the learner is not the algorithm that the
+        paper prints, `variant` names it.
+        """
+        claims = paper(self.name).claims(self.result)
+        if departures(self.result, paper(self.name).parts):
+            claims = list(map(_in_another_setup, claims))
+        return pd.DataFrame(claims, columns=Claim._fields)
+
+    @property
+    def notes(self) -> list[str]:
+        """What else a reader must know about this run, such as a tuned value on the edge of its grid."""
+        return paper(self.name).notes(self.result)
 
     @property
     def choices(self) -> tuple[str, ...]:
@@ -123,28 +137,46 @@ class Reproduction:
         return paths
 
     def _verdicts(self) -> list[tuple[str, str, str]]:
-        words = {True: "holds", False: "FAILS", None: "untested"}
-        rows = [(words[holds], claim, measured) for claim, measured, holds in self.claims.itertuples(index=False)]
-        return [("Verdict", "Claim", "Measured"), *rows]
+        rows = [("Verdict", "Claim", "Measured")]
+        for claim, measured, holds, _, note in self.claims.itertuples(index=False):
+            rows.append((_VERDICTS[holds], claim, f"{measured} ({note})" if measured and note else measured or note))
+        return rows
+
+    def _counts(self) -> list[str]:
+        """The verdicts on the paper's own algorithms, and then on each variant, so that no number counts twice."""
+        lines, own = [], "Without the variants" if any(self.claims["variant"]) else "In all"
+        for variant in dict.fromkeys(["", *self.claims["variant"]]):
+            holds = self.claims["holds"][self.claims["variant"] == variant].tolist()
+            counts = (
+                f"{holds.count(True)} of {len(holds)} hold, {holds.count(False)} fail, {holds.count(None)} untested"
+            )
+            lines.append(f"{variant or own}: {counts}.")
+        return lines
 
     def _repr_html_(self) -> str:
         header, *rows = self._verdicts()
         png = base64.b64encode(self.figure._repr_png_()).decode()
         picture = f'<img alt="{html.escape(paper(self.name).title)}" src="data:image/png;base64,{png}">'
-        return picture + html.table(header, rows)
+        remarks = "".join(f"<p>{html.escape(text)}</p>" for text in [*self._counts(), *self.notes])
+        return picture + html.table(header, rows) + remarks
 
     def __repr__(self) -> str:
         rows = self._verdicts()
         width = max(len(claim) for _, claim, _ in rows)
         table = [f"  {verdict:<8}  {claim:<{width}}  {measured}" for verdict, claim, measured in rows]
         choices = [textwrap.fill(text, 100, initial_indent="  - ", subsequent_indent="    ") for text in self.choices]
-        heading = [paper(self.name).title]
-        if self._changes_note:
-            heading += [self._changes_note, "The claims are about the default experiment, so they may fail here."]
+        heading = [paper(self.name).title, *filter(None, [self._changes_note])]
+        remarks = [textwrap.fill(text, 100) for text in ["", *self._counts(), *self.notes, "", RULE]]
         assumptions = ["Assumptions of the default experiment, where the paper is silent or unclear:", *choices]
         page = self.name if self.name in _OWN_PAGE else "papers"
         pointer = f"The manual (docs/{page}.md) has the details, and discusses any differences from the paper."
-        return "\n".join([*heading, "", *table, "", *assumptions, "", pointer])
+        return "\n".join([*heading, "", *table, *remarks, "", *assumptions, "", pointer])
+
+
+def _in_another_setup(claim: Claim) -> Claim:
+    """The reader still learns what the run found, but not as a verdict on the paper."""
+    found = claim.note if claim.holds is None else "true here" if claim.holds else "false here"
+    return claim.untested(f"not the paper's set-up; {found}")
 
 
 def reproduce(
@@ -164,8 +196,10 @@ def reproduce(
         store: A folder that keeps finished work, so that an interrupted run can resume, as in `simulate`.
         executor: A Dask client or another executor to run on, as in `simulate`.
         **settings: Changes to the default experiment. Every paper takes `horizon` and `seeds`. `"seldin2011"` also
-            takes `contexts`, `arms`, `groups`, `epsilon` and `gamma`. `"strehl2006"` takes `bits`, `"sutton2018"` takes
-            `arms` and `epsilons`, `"karnin2013"` takes `setups`, and `"kveton2015"` takes `rows`.
+            takes `contexts`, `arms`, `gap`, `groups`, `epsilon` and `gamma`. `"strehl2006"` takes `bits`, `payoffs`,
+            `target`, and the tuning grids `abp_pulls`, `min_counts` and `naive_pulls`. `"sutton2018"` takes `arms` and
+            `epsilons`, `"karnin2013"` takes `setups`, and `"kveton2015"` takes `rows`. If a change gives a set-up that
+            is not the paper's, the claims are untested.
 
     Returns:
         The report, with the runs, the figure and the claims.
@@ -174,17 +208,25 @@ def reproduce(
     for key in settings:
         checks.choice(f"a setting of {name}", key, chosen.defaults)
     options: Options = {"progress": progress, "store": store, "executor": executor}
+    settings = settings | {
+        key: x for key, x in chosen.fitted(chosen.defaults | settings).items() if key not in settings
+    }
     result = chosen.run(**(chosen.defaults | settings), options=options)
     changed = {key: value for key, value in settings.items() if _text(value) != _text(chosen.defaults[key])}
-    reduced = any(0 < _size(value) < _size(chosen.defaults[key]) for key, value in changed.items())
+    sizes = changed.keys() & {"horizon", *chosen.parts}
+    reduced = sizes == changed.keys() and any(0 < _size(changed[key]) < _size(chosen.defaults[key]) for key in sizes)
     about = {"name": name, "changed": {key: _text(value) for key, value in changed.items()}, "reduced": reduced}
     return Reproduction(name, Result(result.data, result.config | {"paper": about}))
 
 
-def _text(value: object) -> str:
+def _text(value: Any) -> str:
+    """A setting as text, which is the same for a list, a tuple and an array."""
+    value = value.tolist() if hasattr(value, "tolist") else value
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
-    return str(list(value)) if isinstance(value, tuple | range) else getattr(value, "__name__", str(value))
+    if isinstance(value, list | tuple | range):
+        return f"[{', '.join(map(_text, value))}]"
+    return getattr(value, "__name__", str(value))
 
 
 def _size(value: object) -> float:

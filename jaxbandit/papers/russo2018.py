@@ -1,6 +1,7 @@
 """The experiments of Russo and Van Roy (2018) on independent arms: IDS against other Bayesian and index learners."""
 
 import math
+from typing import Any
 
 import jax.numpy as jnp
 from jax import Array
@@ -27,27 +28,31 @@ class GPUCB(learners.ScoreLearner):
         return state.total.value * variance + jnp.sqrt((self.c * log + self.offset) * variance)
 
 
-PROBLEMS = {"Bernoulli": envs.Bernoulli(envs.Uniform(ARMS)), "Gaussian": envs.Gaussian(envs.Normal(ARMS))}
+PROBLEMS = {
+    "Bernoulli": envs.Bernoulli(envs.Uniform(ARMS, low=0, high=1)),
+    "Gaussian": envs.Gaussian(envs.Normal(ARMS, mean=0, std=1), std=1),
+}
+BETA: dict[str, Any] = {"alpha": 1, "beta": 1}
+NORMAL: dict[str, Any] = {"std": 1, "prior_mean": 0, "prior_std": 1}
 LEARNERS = {
     "Bernoulli": {
-        "UCB1": learners.UCB1(),
+        "UCB1": learners.UCB1(c=2),
         "UCB-Tuned": learners.UCBTuned(),
-        "IDS": learners.IDS(),
-        "V-IDS": learners.IDS("variance"),
-        "Thompson": learners.BetaThompson(),
-        "Bayes-UCB": learners.BayesUCB(),
-        "Knowledge gradient": learners.KnowledgeGradient(),
+        "IDS": learners.IDS("kl", points=64, **BETA),
+        "V-IDS": learners.IDS("variance", points=64, **BETA),
+        "Thompson": learners.BetaThompson(**BETA),
+        "Bayes-UCB": learners.BayesUCB(c=0, **BETA),
+        "Knowledge gradient": learners.KnowledgeGradient(**BETA),
     },
     "Gaussian": {
-        "V-IDS": learners.IDS("variance", std=1, prior_std=1),
-        "Thompson": learners.GaussianThompson(std=1, prior_std=1),
-        "Bayes-UCB": learners.BayesUCB(std=1, prior_std=1),
-        "Knowledge gradient": learners.KnowledgeGradient(std=1, prior_std=1),
-        "GP-UCB": GPUCB(4, 2 * math.log(ARMS * math.pi**2 / 6)),
-        "Tuned GP-UCB": GPUCB(0.9),
+        "V-IDS": learners.IDS("variance", points=64, **NORMAL),
+        "Thompson": learners.GaussianThompson(**NORMAL),
+        "Bayes-UCB": learners.BayesUCB(c=0, **NORMAL),
+        "Knowledge gradient": learners.KnowledgeGradient(**NORMAL),
+        "GP-UCB": GPUCB(4, offset=2 * math.log(ARMS * math.pi**2 / 6)),
+        "Tuned GP-UCB": GPUCB(0.9, offset=0),
     },
 }
-MEANS = {"IDS": 18.0, "UCB1": 130.7, "GP-UCB": 157.6, "Tuned GP-UCB": 53.8}
 
 
 def run(horizon: int, seeds: Seeds, options: Options) -> Result:
@@ -58,7 +63,7 @@ def run(horizon: int, seeds: Seeds, options: Options) -> Result:
     return joined(results)
 
 
-def printed(env: str, learner: str, value: float | None, precision: float, quantile: float | None = None) -> Published:
+def printed(env: str, learner: str, value: float, precision: float, quantile: float | None = None) -> Published:
     where: dict[str, str | int] = {"env": env, "learner": learner, "t": HORIZON}
     return Published(where, value, RUNS, "printed", precision, quantile=quantile)
 
@@ -68,7 +73,10 @@ PAPER = experiment(
     run,
     {"horizon": HORIZON, "seeds": RUNS},
     [
-        *(printed(env, learner, MEANS.get(learner), 0.05) for env in LEARNERS for learner in LEARNERS[env]),
+        printed("Bernoulli", "UCB1", 130.7, 0.05),
+        printed("Bernoulli", "IDS", 18.0, 0.05),
+        printed("Gaussian", "GP-UCB", 157.6, 0.05),
+        printed("Gaussian", "Tuned GP-UCB", 53.8, 0.05),
         printed("Bernoulli", "Knowledge gradient", 0.7, 0.05, quantile=0.1),
         printed("Bernoulli", "Knowledge gradient", 159, 0.5, quantile=0.9),
         printed("Gaussian", "Knowledge gradient", 283, 0.5, quantile=0.95),
@@ -85,4 +93,6 @@ PAPER = experiment(
         "Regret is computed from the means, and not from the drawn rewards. Ties are broken at random.",
     ),
     panels=dict.fromkeys(PROBLEMS, "regret"),
+    parts=("seeds",),  # the knowledge gradient plans for the horizon
+    variants={},
 )

@@ -1,6 +1,7 @@
 """Figure 1 of Seldin et al. (2011): side information adds regret only to the extent that the policy uses it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,8 @@ from matplotlib.ticker import EngFormatter, NullFormatter, ScalarFormatter
 from jaxbandit import envs, learners, schedules
 from jaxbandit.core import checks
 from jaxbandit.engine import memory
-from jaxbandit.papers.paper import Claim, Options, Paper, draw_panel, points_of
+from jaxbandit.papers.agreement import Claim, statement
+from jaxbandit.papers.paper import Options, Paper, draw_panel, points_of
 from jaxbandit.plot import style
 from jaxbandit.plot.layout import end_labels
 from jaxbandit.results import Result
@@ -22,17 +24,24 @@ from jaxbandit.run.grid import Case
 from jaxbandit.run.sweeps import run_cases
 
 BASELINE = "Baseline"
+HORIZON, RUNS, GROUPS = 4_000_000, 10, (1, 3, 7, 20)
 BOUND_FROM = 10_000
 _BYTES_PER_MEAN = 100  # in the five environments' tables and their copies
 
 
-def environment(groups: int, contexts: int = 100, arms: int = 20) -> envs.Tabular:
-    """Contexts form `groups` nearly equal groups. Each group's best arm has mean 0.6, and the others have 0.5."""
+def environment(groups: int, contexts: int = 100, arms: int = 20, gap: float = 0.1) -> envs.Tabular:
+    """Contexts form `groups` nearly equal groups. Each group's best arm is `gap` above the others' mean, 0.5."""
     best = (groups * np.arange(1, contexts + 1) - 1) // contexts  # the last groups take the remainder: 33, 33, 34
-    return envs.Tabular(np.where(np.arange(arms) == best[:, None], 0.6, 0.5))
+    return envs.Tabular(np.where(np.arange(arms) == best[:, None], 0.5 + gap, 0.5))
 
 
 world = environment  # scripts written for version 0.1 import this name
+
+
+def fitted(settings: Mapping[str, Any]) -> dict[str, object]:
+    """Each group needs a context and a best arm of its own, which can limit the paper's numbers of groups."""
+    most = min(checks.integer("contexts", settings["contexts"]), checks.integer("arms", settings["arms"], 2))
+    return {"groups": sorted({min(count, most) for count in GROUPS})}
 
 
 def run(
@@ -40,6 +49,7 @@ def run(
     seeds: Seeds,
     contexts: int,
     arms: int,
+    gap: float,
     groups: Iterable[int],
     epsilon: float | schedules.Schedule,
     gamma: schedules.GammaRule,
@@ -50,11 +60,12 @@ def run(
     table = f"an environment with {contexts:,} contexts and {arms:,} arms"
     memory.check(_BYTES_PER_MEAN * contexts * arms, table, "Reduce contexts or arms.")
     groups = sorted(arguments.distinct("groups", groups, 1, min(contexts, arms)))
-    shared = learners.PACBayes(epsilon=epsilon, gamma=gamma)
-    pairs = {f"{n} group{'s' * (n > 1)}": (shared, environment(n, contexts, arms)) for n in groups}
-    pairs[BASELINE] = (shared.replace(shared=False), environment(groups[0], contexts, arms))
+    gap = checks.number("gap", gap, 0, 0.5, open_low=True)
+    shared = learners.PACBayes(shared=True, epsilon=epsilon, gamma=gamma, delta=0.05, c=1.1)
+    pairs = {f"{n} group{'s' * (n > 1)}": (shared, environment(n, contexts, arms, gap)) for n in groups}
+    pairs[BASELINE] = (shared.replace(shared=False), environment(groups[0], contexts, arms, gap))
 
-    marks = [t for t in (BOUND_FROM, 1_000_000, 4_000_000) if t < horizon]
+    marks = [t for t in (BOUND_FROM, 1_000_000, HORIZON // 2, HORIZON) if t < horizon]
     rounds = sorted({*arguments.recorded_rounds(200, horizon), *marks})
     config = {"curves": {name: {"learner": pair[0], "env": pair[1]} for name, pair in pairs.items()}, "groups": groups}
     cases = [Case.of(repr(name), *pair, horizon) for name, pair in pairs.items()]
@@ -99,64 +110,80 @@ def _listed(values: Iterable[float], form: str) -> str:
     return ", ".join(format(float(value), form) for value in values)
 
 
+def _if_reached(claim: Claim, data: xr.Dataset | xr.DataArray, t: int) -> Claim:
+    """A run that ends before round `t` shows its last values, but has no verdict."""
+    return claim if data["t"].max() == t else claim.untested(f"needs {t:,} rounds")
+
+
+def _claims_of_regret(data: xr.Dataset) -> list[Claim]:
+    regret, last = data["regret"].drop_sel(curve=BASELINE), data["t"][-1].item()
+    final, baseline = regret.isel(t=-1, drop=True), data["regret"].sel(curve=BASELINE, t=last, drop=True)
+    half = regret.sel(t=last / 2, method="nearest")
+    span, ratio = last / half["t"].item(), (final.mean("seed") / baseline.mean()).values
+    slopes = np.log(final.mean("seed") / half.mean("seed")) / xr.DataArray(np.log(span))
+    most = final.isel(curve=-1)
+    return [
+        statement(
+            "Regret is sublinear (exponent < 0.9 in the second half)",
+            _listed(slopes, ".2f"),
+            span**0.9 * half - final,
+            runs=RUNS,
+        ),
+        statement(
+            "Regret grows with the number of groups", _listed(final.mean("seed"), ".0f"), final.diff("curve"), runs=RUNS
+        ),
+        statement(
+            "Regret is below the baseline's, except with the most groups",
+            f"{_listed(ratio[:-1], '.2f')} of the baseline's" if len(ratio) > 1 else "",
+            baseline - final.isel(curve=slice(-1)),
+            runs=RUNS,
+        ),
+        statement(
+            "With the most groups, regret is within 10% of the baseline's",
+            f"{ratio[-1]:.2f} of the baseline's",
+            most - 0.9 * baseline,
+            1.1 * baseline - most,
+            runs=RUNS,
+        ),
+    ]
+
+
 def _bound_below_one(bound: xr.DataArray, t: int, which: str) -> Claim:
+    bound = bound.sel(t=slice(None, t)).isel(t=-1)
     claim = f"The bound is below 1 by round {t:,} with {which}"
-    if t not in bound["t"]:
-        return Claim(claim, "the run is too short", None)
-    return Claim(claim, _listed(bound.sel(t=t), ".2f"), bool((bound.sel(t=t) < 1).all()))
+    return _if_reached(statement(claim, _listed(bound.mean("seed"), ".2f"), 1 - bound, runs=RUNS), bound, t)
 
 
 def claims(result: Result) -> list[Claim]:
-    mean = result.data.mean("seed")
-    shared_prior = mean.drop_sel(curve=BASELINE)
-    final = shared_prior["regret"].isel(t=-1).values
-    ratio = final / mean["regret"].sel(curve=BASELINE).isel(t=-1).item()
-    half = shared_prior["regret"].sel(t=shared_prior["t"][-1].item() / 2, method="nearest")
-    log_span = np.log(shared_prior["t"][-1].item() / half["t"].item())
-    slopes = np.log(final / half.values) / log_span if log_span else np.full(len(final), np.nan)
-    information, entropy = shared_prior["information"].isel(t=-1).values, np.log(result.config["groups"])
-    several = len(final) > 1
+    data = result.data.sel(t=slice(None, HORIZON))
+    shared_prior, entropy = data.drop_sel(curve=BASELINE), xr.DataArray(np.log(result.config["groups"]), dims="curve")
+    information, slack = shared_prior["information"].isel(t=-1), 0.1 + 0.15 * entropy
+    approach = statement(
+        "Information approaches ln(groups) (within 0.1 + 15%)",
+        f"{_listed(information.mean('seed'), '.2f')} against {_listed(entropy, '.2f')}",
+        information - (entropy - slack),
+        entropy + slack - information,
+        runs=RUNS,
+    )
     return [
-        Claim(
-            "Regret is sublinear (exponent < 0.9 in the second half)",
-            f"{_listed(slopes, '.2f')} for groups = {_listed(result.config['groups'], '.0f')}",
-            bool((slopes < 0.9).all()) if log_span else None,
-        ),
-        Claim(
-            "Regret grows with the number of groups",
-            _listed(final, ".0f"),
-            bool((np.diff(final) > 0).all()) if several else None,
-        ),
-        Claim(
-            "Regret is below the baseline's, except with the most groups",
-            f"{_listed(ratio[:-1], '.2f')} of the baseline's" if several else "only one environment",
-            bool((ratio[:-1] < 1).all()) if several else None,
-        ),
-        Claim(
-            "With the most groups, regret is within 10% of the baseline's",
-            f"{ratio[-1]:.2f} of the baseline's",
-            bool(abs(ratio[-1] - 1) < 0.1),
-        ),
+        *(_if_reached(claim, data, HORIZON) for claim in _claims_of_regret(data)),
         _bound_below_one(shared_prior["bound"].isel(curve=[0]), 1_000_000, "the fewest groups"),
-        _bound_below_one(shared_prior["bound"], 4_000_000, "any number of groups"),
-        Claim(
-            "Information approaches ln(groups) (within 0.1 + 15%)",
-            f"{_listed(information, '.2f')} against {_listed(entropy, '.2f')}",
-            bool((np.abs(information - entropy) < 0.1 + 0.15 * entropy).all()),
-        ),
+        _bound_below_one(shared_prior["bound"], HORIZON, "any number of groups"),
+        _if_reached(approach, data, HORIZON),
     ]
 
 
 PAPER = Paper(
     title="Seldin et al. (2011), PAC-Bayesian analysis of contextual bandits",
     defaults={
-        "horizon": 4_000_000,
-        "seeds": 10,
+        "horizon": HORIZON,
+        "seeds": RUNS,
         "contexts": 100,
         "arms": 20,
-        "groups": (1, 3, 7, 20),
-        "epsilon": schedules.CubeRoot(),
-        "gamma": schedules.ConjecturedGamma(),
+        "gap": 0.1,
+        "groups": GROUPS,
+        "epsilon": schedules.CubeRoot(scale=1.0),
+        "gamma": schedules.ConjecturedGamma(scale=1.0),
     },
     run=run,
     points=points,
@@ -176,4 +203,6 @@ PAPER = Paper(
         "which has the same mean.",
         "The paper states its claims in words, so the tolerances in the report are ours.",
     ),
+    parts=("seeds", "horizon"),
+    fitted=fitted,
 )

@@ -1,5 +1,8 @@
 """Figure 1 of Seldin et al. (2012): on two Bernoulli arms, EXP3 keeps up with UCB1 for about a million rounds."""
 
+from typing import Any
+
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -35,10 +38,42 @@ class WithVariance(learners.Wrapper):
         return {"variance": p @ variances.value / (2 * spec.arms * t.astype(float))}
 
 
+class InferredEXP3P1(learners.EXP3P1):
+    """The EXP3.P.1 that fits the paper's figure. It differs from that of Auer et al. (2002) in two ways.
+
+    Its learning rate is gamma / K and not gamma / (3 K), and its last epoch is tuned to the rounds that are left
+    before `horizon`.
+    """
+
+    horizon: int = 10_000
+
+    def _epoch(self, state: State, number: Array) -> Any:
+        left = self.horizon - (2**number - 2**state.first)
+        learner = learners.EXP3P(self.delta / ((number + 1) * (number + 2)).astype(float), gamma=None, bonus=None)
+        return learner.prepare(Spec(len(state.gains.value)), jnp.minimum(2**number, left))
+
+    def probabilities(self, state: State, obs: Observation) -> Array:
+        number = state.number_at(obs.t)
+        tripled = jax.tree.map(lambda x: 3 * x, state.gains_in(number))
+        return self._epoch(state, number).probabilities(tripled, obs)
+
+    def update(self, state: State, feedback: Feedback) -> State:
+        number = state.number_at(feedback.obs.t)
+        return state._replace(gains=self._epoch(state, number).update(state.gains_in(number), feedback), latest=number)
+
+
 SHORT, LONG = "Figure 1a", "Figure 1c"
 HORIZONS, RUNS = {SHORT: 10_000, LONG: 10_000_000}, {SHORT: 1000, LONG: 100}
-SHARED = {"EXP3": WithVariance(learners.AnytimeEXP3()), "UCB1": learners.UCB1()}
-LEARNERS = {SHORT: SHARED | {"EXP3.P.1": WithVariance(learners.EXP3P1(delta=0.001))}, LONG: SHARED}
+INFERRED = "EXP3.P.1 (inferred)"
+SHARED = {
+    "EXP3": WithVariance(learners.AnytimeEXP3(exponent=0.5, scale=1, exploration=1)),
+    "UCB1": learners.UCB1(c=2),
+}
+RESTARTED = {
+    "EXP3.P.1": WithVariance(learners.EXP3P1(delta=0.001)),
+    INFERRED: WithVariance(InferredEXP3P1(delta=0.001, horizon=HORIZONS[SHORT])),
+}
+LEARNERS = {SHORT: SHARED | RESTARTED, LONG: SHARED}
 
 CURVES: dict[tuple[str, str, str], dict[int, tuple[float, float]]] = {
     # at each round, the mean and the standard deviation of the runs
@@ -50,6 +85,7 @@ CURVES: dict[tuple[str, str, str], dict[int, tuple[float, float]]] = {
     (SHORT, "variance", "EXP3"): {2000: (0.805, 0.12), 10_000: (0.701, 0.1)},
     (SHORT, "variance", "EXP3.P.1"): {2000: (0.981, 0.015), 10_000: (0.950, 0.012)},
 }
+CURVES |= {(SHORT, what, INFERRED): CURVES[SHORT, what, "EXP3.P.1"] for what in ("regret", "variance")}
 PRECISION = {"regret": 1, "variance": 0.002}  # about two pixels
 PUBLISHED = [
     Published({"env": name, "learner": learner, "t": t}, mean, RUNS[name], "figure", PRECISION[what], std, what)
@@ -77,7 +113,10 @@ PAPER = experiment(
     choices=(
         "Regret is the sum of the gaps of the arms that were played.",
         "We take the variance in figures 1b and 1d to be the upper bound in the proof of the paper's Lemma 2.",
-        "EXP3.P.1 uses the constants of Auer et al. (2002).",
+        "EXP3.P.1 uses the constants of Auer et al. (2002). A variant is inferred from the paper's figure: its "
+        "learning rate is three times as large, and its last epoch is tuned to the rounds that are left.",
     ),
     panels={SHORT: "regret", LONG: "regret"},
+    parts=("seeds", "horizon"),
+    variants={INFERRED: INFERRED},
 )

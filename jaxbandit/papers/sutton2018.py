@@ -12,21 +12,22 @@ from matplotlib.ticker import PercentFormatter
 
 from jaxbandit import envs, learners
 from jaxbandit.core import checks
-from jaxbandit.papers.paper import Claim, Options, Paper, draw_panel, points_of
+from jaxbandit.papers.agreement import Claim, number, statement
+from jaxbandit.papers.paper import Options, Paper, draw_panel, points_of
 from jaxbandit.plot.layout import end_labels
 from jaxbandit.results import Result
 from jaxbandit.run.arguments import Seeds
 from jaxbandit.run.sweeps import sweep
 
-GREEDY = "ε = 0 (greedy)"
+GREEDY, RUNS = "ε = 0 (greedy)", 2000
 
 
 def run(horizon: int, seeds: Seeds, arms: int, epsilons: Iterable[float], options: Options) -> Result:
     if isinstance(epsilons, str) or not isinstance(epsilons, Iterable):
         raise TypeError(f"epsilons must be a sequence of probabilities, got {reprlib.repr(epsilons)}")
     grid = {"epsilon": sorted(checks.probability("each of epsilons", epsilon) for epsilon in epsilons)}
-    env = envs.Gaussian(envs.Normal(checks.integer("arms", arms, 2)), 1.0)
-    result = sweep(env, learners.EpsilonGreedy(), grid, horizon=horizon, seeds=seeds, record="all", **options)
+    env = envs.Gaussian(envs.Normal(checks.integer("arms", arms, 2), mean=0, std=1), std=1)
+    result = sweep(env, learners.EpsilonGreedy(0), grid, horizon=horizon, seeds=seeds, record="all", **options)
     return Result(result.data, result.config | {"arms": int(arms)})
 
 
@@ -77,32 +78,31 @@ def draw(figure: Figure, points: pd.DataFrame, result: Result) -> None:
 
 def claims(result: Result) -> list[Claim]:
     horizon = result.data.sizes["t"]
-    late = _each_round(result).isel(t=slice(-max(1, horizon // 10), None)).mean(["seed", "t"])
+    late = _each_round(result).isel(t=slice(-max(1, horizon // 10), None)).mean("t")
     last = result.data.isel(t=-1)
-    best = ((last["reward"] + last["regret"]).mean() / horizon).item()
-    found = [Claim("The best possible reward is about 1.54 (within 0.05)", f"{best:.2f}", abs(best - 1.54) < 0.05)]
-    for claim, name, target, slack in [
-        ("Greedy play levels off near 1 (within 0.1)", "reward", 1, 0.1),
-        ("Greedy play finds the best arm in about a third of problems (within 0.05)", "optimal", 1 / 3, 0.05),
+    best = (last["reward"] + last["regret"]).mean("epsilon") / horizon
+    # The book's other numbers come from its runs, but this one is an exact mean.
+    found = [number("The best possible reward is about 1.54", best, 1.54, runs=RUNS, precision=0.005, std=0)]
+    for claim, name, value in [
+        ("Greedy play levels off near 1", "reward", 1),
+        ("Greedy play finds the best arm in about a third of problems", "optimal", 1 / 3),
     ]:
         if GREEDY in late["curve"]:
-            value = late[name].sel(curve=GREEDY).item()
-            found.append(Claim(claim, f"{value:.2f}", abs(value - target) < slack))
+            found.append(number(claim, late[name].sel(curve=GREEDY), value, runs=RUNS, precision=0.005))
         else:
-            found.append(Claim(claim, "no greedy run", None))
+            found.append(Claim(claim, "", None, note="no greedy run"))
     for claim, name in [
         ("A larger epsilon ends with more reward", "reward"),
         ("A larger epsilon ends on the best arm more often", "optimal"),
     ]:
-        values = late[name].values
-        rises = bool((np.diff(values) > 0).all()) if len(values) > 1 else None
-        found.append(Claim(claim, ", ".join(f"{value:.2f}" for value in values), rises))
+        measured = ", ".join(f"{value:.2f}" for value in late[name].mean("seed").values)
+        found.append(statement(claim, measured, late[name].diff("curve"), runs=RUNS))
     return found
 
 
 PAPER = Paper(
     title="Sutton and Barto (2018), Reinforcement Learning, figure 2.2",
-    defaults={"horizon": 1000, "seeds": 2000, "arms": 10, "epsilons": (0, 0.01, 0.1)},
+    defaults={"horizon": 1000, "seeds": RUNS, "arms": 10, "epsilons": (0, 0.01, 0.1)},
     run=run,
     points=points,
     draw=draw,
@@ -112,6 +112,6 @@ PAPER = Paper(
         "Each seed draws its own problem, and all the learners face the same problems.",
         "To measure where a curve ends, we take its mean over the last tenth of the rounds.",
         "We measure the best possible reward as the reward plus the regret.",
-        "The book states its claims in words, so the tolerances in the report are ours.",
+        "The book gives three numbers in words, such as a third. We take each to be right to two decimals.",
     ),
 )
