@@ -16,10 +16,18 @@ def command(*args):
     return subprocess.run([program, *map(str, args)], capture_output=True, text=True, check=False)
 
 
-def test_a_reduced_reproduction_says_so_and_redraws_without_simulating(tmp_path):
-    done = command("reproduce", "--out", tmp_path, "--horizon", 2000, "--seeds", 3, "--bits", 3, "--gamma", "balanced")
+def test_a_changed_reproduction_says_so_and_redraws_without_simulating(tmp_path):
+    seldin = ["--gamma", "balanced", "--gap", 0.2, "--arms", 4]
+    strehl = ["--bits", 3, "--target", "x1 OR x2", "--payoffs", "0.1,0.9", "--payoffs", "0.5,0.4", "--min-counts", 5]
+    strehl += ["--abp-pulls", 20, "--abp-pulls", 30, "--naive-pulls", 3]
+    done = command("reproduce", "--out", tmp_path, "--horizon", 2000, "--seeds", 3, *seldin, *strehl)
     assert (done.returncode, done.stderr) == (0, "")
-    assert all(word in done.stdout for word in ("Reduced run", "FAILS", "untested", "where the paper is silent"))
+    assert all(word in done.stdout for word in ("Changed run", "7 untested", "3 untested", "where the paper is silent"))
+    assert "arms=4, gap=0.2" in done.stdout
+    assert (
+        "x1 OR x2, payoffs=[[0.1, 0.9], [0.5, 0.4]], abp_pulls=[20, 30], min_counts=[5], naive_pulls=[3]" in done.stdout
+    )
+    assert "On the edge of the grid: with 3 bits, ABP-Naive" in done.stdout
     names = {f"{name}.{kind}" for name in ("seldin2011", "strehl2006") for kind in ("png", "pdf", "nc", "csv")}
     assert {path.name for path in tmp_path.iterdir()} == names
 
@@ -28,7 +36,7 @@ def test_a_reduced_reproduction_says_so_and_redraws_without_simulating(tmp_path)
     assert list(points["panel"].unique()) == ["regret", "bound", "information"]
     with compilations() as seen:
         report = jb.redraw(tmp_path / "seldin2011.nc")
-        assert "Reduced run" in report.figure.get_suptitle()
+        assert "Changed run" in report.figure.get_suptitle()
     assert not seen
     assert command("redraw", tmp_path / "seldin2011.nc", "--out", tmp_path / "again").returncode == 0
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "again" / "seldin2011.csv"), points)
@@ -40,6 +48,8 @@ def test_a_reduced_reproduction_says_so_and_redraws_without_simulating(tmp_path)
         (["reproduce", "strehl"], 2, "Did you mean 'strehl2006'?"),
         (["reproduce", "--horizon", 0], 2, "horizon must be"),
         (["reproduce", "seldin2011", "--bits", 3], 2, "--bits is not a setting"),
+        (["reproduce", "seldin2011", "--abp-pulls", 3], 2, "--abp-pulls is not a setting"),
+        (["reproduce", "strehl2006", "--payoffs", "0.5"], 2, "--payoffs must be two numbers"),
         (["redraw", "absent.nc"], 1, "absent.nc"),
     ],
 )

@@ -93,7 +93,7 @@ def number(
     ours = np.asarray(ours, float)
     estimate, spread = _estimate(ours, quantile)
     error, their_error = spread / math.sqrt(len(ours)), (spread if std is None else std) / math.sqrt(runs)
-    form = ",.3f" if abs(estimate) < 1 else ",.2f" if abs(estimate) < 20 else ",.1f"
+    form = f",.{max(0, -math.floor(math.log10(error / 3)))}f" if error > 0 else ",g"  # the digits that the error allows
     measured = f"{estimate:{form}} ± {error:{form}}" if len(ours) > 1 else f"{estimate:{form}}"
     room, both = precision - abs(estimate - value), math.hypot(error, their_error)
     return _judged(Claim(claim, measured, None), room, both, len(ours), runs, is_number=True)

@@ -183,6 +183,7 @@ PAPER = experiment(
         "We take three details from the authors' code: the means, which rounds are forced to explore, and how rounds "
         "are counted after a local restart (a restart of one arm).",
         "That code differs from the paper in three places, and there we follow the paper.",
+        "GLR tests every 10th round and every 5th split, as in the paper.",
         "Each cycle of forced exploration begins with the first arm, as in the paper.",
         "An arm with no reward yet is played first. The authors' code gives it the index 1, which can tie with "
         "another arm's.",

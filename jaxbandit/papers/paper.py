@@ -5,6 +5,7 @@ from concurrent.futures import Executor
 from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
 
 import matplotlib
+import numpy as np
 import pandas as pd
 import xarray as xr
 from matplotlib.artist import Artist
@@ -79,13 +80,24 @@ def draw_panel(ax: Axes, points: pd.DataFrame, panel: str, *, markers: bool = Fa
     for name, curve in points[points["panel"] == panel].groupby("curve", sort=False):
         index = order.index(name)
         look = style.line(index)
-        if markers or len(curve) == 1:  # a line through one point would be invisible
+        if markers or len(curve) == 1:  # a line or a band through one point would be invisible
             look["marker"] = style.MARKERS[index % len(style.MARKERS)]
-        elif index >= len(style.DASHES):  # the dashes repeat, and the curves must differ in grey too
-            look |= style.marker(index) | style.spacing(index)
+            ax.vlines(curve["x"], curve["low"], curve["high"], color=look["color"], linewidth=1.2)
+        else:
+            ax.fill_between(curve["x"], curve["low"], curve["high"], color=look["color"], alpha=0.2, linewidth=0)
+            if index >= len(style.DASHES):  # the dashes repeat, and the curves must differ in grey too
+                look |= style.marker(index) | style.spacing(index)
         ax.plot(curve["x"], curve["mean"], label=name, **look)
-        ax.fill_between(curve["x"], curve["low"], curve["high"], color=look["color"], alpha=0.2, linewidth=0)
     return style.tidy(ax)
+
+
+def fit_to_lines(ax: Axes) -> None:
+    """Cut off intervals that reach far beyond the lines of `ax`. With few seeds, they would flatten the curves."""
+    scale, heights = ax.yaxis.get_transform(), np.concatenate([line.get_ydata() for line in ax.lines])
+    low, high = scale.transform(np.array([heights.min(), heights.max()]))
+    if high > low:
+        widest = scale.inverted().transform(np.array([low - (high - low) / 5, high + (high - low) / 5]))
+        ax.set_ylim(*np.clip(ax.get_ylim(), *widest))
 
 
 def foreground() -> ColorType:

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, NullFormatter, ScalarFormatter
+from matplotlib.ticker import EngFormatter, NullFormatter
 
 from jaxbandit import envs, learners, schedules
 from jaxbandit.core import checks
 from jaxbandit.engine import memory
 from jaxbandit.papers.agreement import Claim, statement
-from jaxbandit.papers.paper import Options, Paper, draw_panel, points_of
+from jaxbandit.papers.paper import Options, Paper, draw_panel, fit_to_lines, points_of
 from jaxbandit.plot import style
 from jaxbandit.plot.layout import end_labels
 from jaxbandit.results import Result
@@ -26,6 +26,7 @@ from jaxbandit.run.sweeps import run_cases
 BASELINE = "Baseline"
 HORIZON, RUNS, GROUPS = 4_000_000, 10, (1, 3, 7, 20)
 BOUND_FROM = 10_000
+_LOG_TICKS = {4: [1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8], 30: [1, 2, 3, 5], 1e4: [1, 2, 5], np.inf: [1]}  # by range
 _BYTES_PER_MEAN = 100  # in the five environments' tables and their copies
 
 
@@ -75,7 +76,7 @@ def run(
 def points(result: Result) -> pd.DataFrame:
     data = result.data
     shared_prior = data.drop_sel(curve=BASELINE)
-    late = shared_prior["bound"].sel(t=slice(BOUND_FROM if data["t"][-1] > BOUND_FROM else None, None))
+    late = shared_prior["bound"].sel(t=slice(min(BOUND_FROM, data["t"][-1].item() // 20), None))  # it starts very high
     panels = {"regret": data["regret"], "bound": late, "information": shared_prior["information"]}
     return pd.concat([points_of(name, values, "curve", "t") for name, values in panels.items()], ignore_index=True)
 
@@ -91,17 +92,20 @@ def draw(figure: Figure, points: pd.DataFrame, result: Result) -> None:
     for ax, letter, (panel, label) in zip(axes, "abc", titles.items(), strict=True):
         draw_panel(ax, points, panel).set(xlabel="Round", ylabel=label, xlim=(0, points["x"].max()))
         ax.set_title(f"({letter})", loc="left")
-        ax.xaxis.set_major_formatter(EngFormatter(sep=""))
-        ax.locator_params(axis="x", nbins=4)
-    regret.yaxis.set_major_formatter(EngFormatter(sep=""))
-    regret.set_ylim(bottom=0)
+        ax.locator_params(axis="x", nbins=4, integer=True, min_n_ticks=1)
     bound.set_yscale("log", subs=[])
     bound.axhline(1, color="0.5", linewidth=0.8)
-    low, high = bound.get_ylim()
-    bound.set_yticks([y for y in np.outer(10.0 ** np.arange(-2, 6), [1, 2, 5]).flat if low <= y <= high])
-    bound.yaxis.set(major_formatter=ScalarFormatter(), minor_formatter=NullFormatter())
     for count in result.config["groups"]:
         information.axhline(np.log(count), color="0.5", linewidth=0.8, zorder=1)
+    for ax in axes:
+        fit_to_lines(ax)
+    regret.set_ylim(bottom=0)
+    for axis in (regret.yaxis, *(ax.xaxis for ax in axes)):
+        axis.set_major_formatter(EngFormatter(sep="") if axis.get_view_interval()[1] >= 10_000 else "{x:,g}")
+    low, high = bound.get_ylim()
+    steps = next(steps for span, steps in _LOG_TICKS.items() if high / low < span)
+    bound.set_yticks([y for y in np.outer(10.0 ** np.arange(-4, 12), steps).flat if low <= y <= high])
+    bound.yaxis.set(major_formatter="{x:,g}", minor_formatter=NullFormatter())
     end_labels(information, [(np.log(n), f"ln {n}", style.ink(information)) for n in result.config["groups"]])
     figure.legend(*regret.get_legend_handles_labels(), loc="outside right center", frameon=False, handlelength=3)
 
@@ -130,7 +134,10 @@ def _claims_of_regret(data: xr.Dataset) -> list[Claim]:
             runs=RUNS,
         ),
         statement(
-            "Regret grows with the number of groups", _listed(final.mean("seed"), ".0f"), final.diff("curve"), runs=RUNS
+            "Regret grows with the number of groups",
+            _listed(final.mean("seed"), ".0f" if final.mean() > 100 else ".2f"),
+            final.diff("curve"),
+            runs=RUNS,
         ),
         statement(
             "Regret is below the baseline's, except with the most groups",

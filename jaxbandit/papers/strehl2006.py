@@ -15,7 +15,8 @@ from jaxbandit.hypotheses import expressions
 from jaxbandit.intervals import mean_interval
 from jaxbandit.papers.agreement import Claim, statement
 from jaxbandit.papers.padded import padded
-from jaxbandit.papers.paper import Options, Paper, draw_panel, foreground, points_of
+from jaxbandit.papers.paper import Options, Paper, draw_panel, fit_to_lines, foreground, points_of
+from jaxbandit.plot.layout import end_labels
 from jaxbandit.prediction.solver import MAX_EXAMPLES
 from jaxbandit.results import Result
 from jaxbandit.run import arguments
@@ -134,7 +135,7 @@ def notes(result: Result) -> list[str]:
 
 
 def draw(figure: Figure, points: pd.DataFrame, result: Result) -> None:
-    figure.set_size_inches(7.4, 4.6)
+    figure.set_size_inches(8.4, 4.6)
     ax, bits = draw_panel(figure.subplots(), points, "reward", markers=True), result.data["bits"].values
     edges = {(TUNES[setting][0], n) for (setting, _, _), sizes in _on_edges(result).items() for n in sizes}
     if edges:
@@ -142,14 +143,15 @@ def draw(figure: Figure, points: pd.DataFrame, result: Result) -> None:
         ax.plot(ringed["x"], ringed["mean"], "o", color=foreground(), ms=12, mfc="none", mew=0.7, label=label)
     ends = bits[0] - 0.4, bits[-1] + 0.4
     best, random = np.transpose([_levels(env["settings"]) for env in result.config["envs"]])
-    for levels, name, shift, side in ((best, "Optimal policy", 3, "bottom"), (random, "Random play", -4, "top")):
+    for levels in (best, random):
         steps = [ends[0], *bits, ends[1]], np.pad(levels, 1, "edge")
         ax.plot(*steps, color=foreground(), linewidth=1, linestyle=":", drawstyle="steps-mid")
-        text, place = f"{name}, {levels[-1]:.3f}", (ends[1], levels[-1])
-        ax.annotate(text, place, (-3, shift), textcoords="offset points", ha="right", va=side)
+    names = {"Optimal policy": best[-1], "Random play": random[-1]}
+    end_labels(ax, [(level, f"{name}, {level:.3f}", foreground()) for name, level in names.items()])
     horizon = int(result.data["t"][-1])
     ax.set(xlabel="Number of input bits", ylabel=f"Mean reward per round ({horizon:,} rounds)", xticks=bits, xlim=ends)
     ax.margins(y=0.1)
+    fit_to_lines(ax)
     ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False, handlelength=3)
 
 

@@ -8,7 +8,6 @@ from scipy import stats
 import jaxbandit as jb
 from jaxbandit import learners
 from jaxbandit.papers import garivier2016, karnin2013
-from jaxbandit.papers.published import compared
 from tests.papers.manual import section
 from tests.support import assert_matches
 
@@ -17,7 +16,7 @@ def test_garivier2016(monkeypatch):
     # One column of the table, since each learner compiles for each problem.
     monkeypatch.setattr(garivier2016, "LEARNERS", {"KL-LUCB": garivier2016.LEARNERS["KL-LUCB"]})
     monkeypatch.setattr(garivier2016, "DRAWS", {name: row[4:5] for name, row in garivier2016.DRAWS.items()})
-    report = jb.reproduce("garivier2016", seeds=64)
+    report = jb.reproduce("garivier2016", seeds=750)
     for name, published in {"μ1": 8437, "μ2": 2716}.items():
         assert_matches(report.result.data["stopping_time"].sel(env=name), published)
     assert list(report.claims["holds"]) == [True] * 5
@@ -75,7 +74,7 @@ def numpy_ucb_e_errors(means, a, budget, runs):
 
 
 def test_karnin2013(tmp_path):
-    report = jb.reproduce("karnin2013", seeds=512, setups=[1, 2])
+    report = jb.reproduce("karnin2013", seeds=750, setups=[1, 2])
     errors = report.result.data["error"]
     for setup, published in {1: 0.206, 2: 0.233}.items():
         assert_matches(errors.sel(setup=setup, learner="Successive Rejects"), published, error=0.008)
@@ -86,18 +85,22 @@ def test_karnin2013(tmp_path):
     twin = numpy_ucb_e_errors(0.5 - np.append(0, karnin2013.GAPS[2]), 1, 13599, 512)
     assert_matches(errors.sel(setup=2, learner="UCB-E, c = 1"), twin.mean(), error=stats.sem(twin))
     assert "FAILS     Error in set-up 1, Halving: 0.255" in str(report)
-    assert len(report.result.summary("error")) == len(report.points) == 10
+    assert_matches(errors.sel(setup=1, learner="Halving, pooled, first of ties"), 0.255, error=0.008)
+    # The paper's two bars for halving count once among its own algorithms, and once for each variant.
+    assert report.claims.groupby("variant").size().to_dict() == {"": 8} | dict.fromkeys(karnin2013.VARIANTS.values(), 2)
+    assert "of 8 hold" in str(report).split("Without the variants")[1].splitlines()[0]
+    assert len(report.result.summary("error")) == len(report.points) == 12
     assert len(report.figure.axes) == 2
     report.result.save(tmp_path / "run.nc")
     assert jb.redraw(tmp_path / "run.nc").claims.equals(report.claims)
 
 
+def test_the_inferred_halving_keeps_the_first_of_tied_arms():
+    learner = karnin2013.FirstOfTies(pooled=True)
+    actions = np.asarray(jb.rollout(jb.envs.Bernoulli([0, 0, 0, 0, 0]), learner, horizon=30).action)
+    assert np.bincount(actions[:29]).tolist() == [10, 10, 5, 2, 2]  # phases of 2, 3 and 5 pulls
+    assert actions[29] == 0
+
+
 def test_the_gaps_give_the_printed_budgets():
     assert {setup: karnin2013.hardness(setup) for setup in range(1, 7)} == pytest.approx(karnin2013.BUDGETS, abs=1.001)
-
-
-def test_agreement_counts_the_errors_of_both_sides():
-    ours = np.tile([0.0, 1.0], 50)  # three standard errors of the difference are 0.213
-    assert [compared("x", value, 100, ours, ".2f").holds for value in (0.29, 0.28, 0.72)] == [True, False, False]
-    assert compared("x", 0.3, 100, ours, ".2f")[:2] == ("x: 0.30", "0.50 ± 0.05")
-    assert compared("x", 0.3, 100, ours[:1], ".2f").holds is None

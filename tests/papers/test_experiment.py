@@ -1,7 +1,6 @@
 """Reports made from a list of published numbers, on results whose values are worked by hand."""
 
 import numpy as np
-import pytest
 from matplotlib.figure import Figure
 
 import jaxbandit as jb
@@ -14,40 +13,28 @@ def result(runs, learner="A", rounds=(10,)):
     return jb.Result._from_arrays({"regret": values}, labels, {}, {}, None)
 
 
-# The first has mean 10 and deviation 2, so its standard error is 1.
-BOTH = joined({"one": result([7, 11, 11, 11], "B"), "two": result([1, 3], rounds=(5, 20))})
+BOTH = joined({"one": result([7, 11, 11, 11] * 3, "B"), "two": result([1, 3], rounds=(5, 20))})
 HERE = {"env": "one", "learner": "B", "t": 10}
 
 
-@pytest.mark.parametrize(
-    ("value", "more", "holds"),
-    [
-        (14.2, {}, True),  # 3 sqrt(1 + 1) = 4.24
-        (14.3, {}, False),
-        (14.3, {"precision": 0.1}, True),
-        (13.1, {"std": 0}, False),
-        (None, {}, None),
-    ],
-)
-def test_agreement(value, more, holds):
-    assert claim(BOTH, Published(HERE, value, 4, "printed", **more))[1:] == ("10.00 ± 1.00", holds)
-
-
-def test_a_claim_names_its_source_and_a_place_that_was_not_run():
+def test_a_claim_names_its_source_and_its_variant_and_a_place_that_was_not_run():
     number = Published(HERE, 11, 4, "figure", quantile=0.5)
-    text, measured, holds = claim(BOTH, number)
-    assert (text, measured[:5], holds) == ("one, B, t=10, 50% quantile of regret: 11 (figure)", "11.00", True)
+    text, measured, holds, variant, _ = claim(BOTH, number, {"B": "B (inferred)"})
+    assert text == "one, B (inferred), t=10, 50% quantile of regret: 11 (figure)"
+    assert (measured[:2], holds, variant) == ("11", True, "B (inferred)")
     for elsewhere in ({"t": 20}, {"t": 99}, {"learner": "A"}):
-        assert claim(BOTH, number._replace(where=HERE | elsewhere))[1:] == ("not run", None)
+        assert claim(BOTH, number._replace(where=HERE | elsewhere), {})[1:] == ("", None, "", "not run")
 
 
 def test_points_count_only_the_runs_made_and_survive_a_file(tmp_path):
-    BOTH.save(tmp_path / "both.nc")
+    jb.Result(BOTH.data, {"paper": {"changed": {}}}).save(tmp_path / "both.nc")
     saved, figure = jb.load(tmp_path / "both.nc"), Figure()
     numbers = [Published(HERE, 12, 4, "printed")]
-    paper = experiment("", None, {}, numbers, (), panels={"one": "regret", "two": "regret"})
+    paper = experiment("", None, {}, numbers, (), panels={"one": "regret", "two": "regret"}, parts=(), variants={})
     points = paper.points(saved)
     rows = [["one", "B", 10, 10], ["two", "A", 5, 2], ["two", "A", 20, 2]]
     assert points[["panel", "curve", "x", "mean"]].values.tolist() == rows
     paper.draw(figure, points, saved)
     assert figure.axes[0].lines[-1].get_xydata().tolist() == [[10, 12]]
+    paper.draw(figure := Figure(), points, jb.Result(saved.data, {"paper": {"changed": {"horizon": "20"}}}))
+    assert figure.axes[0].lines[-1].get_xydata().tolist() == [[10, 10]]  # another set-up has no published marks

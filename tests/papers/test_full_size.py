@@ -21,6 +21,19 @@ def test_seldin2011():
     assert report.points.query("panel == 'bound'")["x"].min() == 10_000
     assert not report.figure.get_suptitle()
 
+    def verdicts(data, changed):
+        config = report.result.config | {"paper": report.result.config["paper"] | {"changed": changed}}
+        return jb.redraw(jb.Result(data, config)).claims
+
+    data = report.result.data
+    short = verdicts(data.sel(t=slice(2_000_000)), {"horizon": "2000000"})
+    assert list(short["holds"]) == [None, None, None, None, True, None, None]
+    linear = data.assign(regret=data["regret"].isel(t=-1, drop=True) * data["t"] / 4e6, bound=3 * data["bound"])
+    assert list(verdicts(linear, {})["holds"]) == [False, True, True, True, False, False, True]
+    other = verdicts(linear, {"gap": "0.2"})
+    assert list(other["holds"]) == [None] * 7
+    assert list(other["note"][:2]) == ["not the paper's set-up; false here", "not the paper's set-up; true here"]
+
 
 def test_strehl2006():
     report = jb.reproduce("strehl2006")
@@ -30,4 +43,5 @@ def test_strehl2006():
     np.testing.assert_allclose(mean["Bandit-Naive"], naive, atol=0.007)
     np.testing.assert_allclose(mean["ABP-Naive"], abp, atol=0.007)
     assert list(report.claims["holds"]) == [True] * 3
+    assert "Optimal policy, 0.825" in [text.get_text() for text in report.figure.axes[0].texts]
     assert not set(report.result.config["search_seeds"]) & set(report.result.data["seed"].values)

@@ -42,7 +42,7 @@ def test_dmed_makes_a_list_when_the_last_is_empty():
 def test_kl_ucb_plus_gives_the_published_regret(monkeypatch):
     monkeypatch.setattr(garivier2011, "MEANS", {TEN_ARMS: garivier2011.MEANS[TEN_ARMS]})
     monkeypatch.setattr(garivier2011, "CURVES", {TEN_ARMS: ["KL-UCB+"]})
-    tested = jb.reproduce("garivier2011", horizon=1000, seeds=256).claims.dropna()
+    tested = jb.reproduce("garivier2011", horizon=1000, seeds=2000).claims.dropna()
     assert [claim.split(": ")[1] for claim in tested["claim"]] == ["36 (figure)"]
     assert tested["holds"].all()
 

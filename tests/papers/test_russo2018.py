@@ -9,4 +9,4 @@ def test_gp_ucb_gives_the_printed_regret():
     learners = {name: learner for name, learner in russo2018.LEARNERS["Gaussian"].items() if "GP-UCB" in name}
     result = jb.simulate(russo2018.PROBLEMS["Gaussian"], learners, horizon=russo2018.HORIZON, seeds=1024, record=1)
     claims = russo2018.PAPER.claims(joined({"Gaussian": result}))
-    assert [holds for _, measured, holds in claims if measured != "not run"] == [True, True]
+    assert [claim.holds for claim in claims if claim.note != "not run"] == [True, True]

@@ -18,14 +18,16 @@ def test_figure_2_2_at_full_size(tmp_path):
     assert list(report.claims["holds"]) == [True] * 5
     assert not report.figure.get_suptitle()
     assert "Best possible, 1.54" in [text.get_text() for text in report.figure.axes[0].texts]
+    few = jb.redraw(jb.Result(data.isel(seed=slice(499)), report.result.config)).claims
+    assert (list(few["holds"]), set(few["note"])) == ([None] * 5, {"needs 500 seeds"})
     report.result.save(tmp_path / "run.nc")
     assert papers.redraw(tmp_path / "run.nc").claims.equals(report.claims)
 
 
 def test_a_run_that_cannot_show_a_claim_says_so():
     report = jb.reproduce("sutton2018", horizon=5, seeds=50, arms=2, epsilons=[0.1])
-    assert list(report.claims["holds"]) == [False, None, None, None, None]
-    assert report.figure.get_suptitle().startswith("Reduced run")
+    assert list(report.claims["holds"]) == [None] * 5
+    assert report.figure.get_suptitle().startswith("Changed run")
 
 
 def test_bad_epsilons_are_refused():
