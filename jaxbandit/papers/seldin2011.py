@@ -26,7 +26,12 @@ from jaxbandit.run.sweeps import run_cases
 BASELINE = "Baseline"
 HORIZON, RUNS, GROUPS = 4_000_000, 10, (1, 3, 7, 20)
 BOUND_FROM = 10_000
-_LOG_TICKS = {4: [1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8], 30: [1, 2, 3, 5], 1e4: [1, 2, 5], np.inf: [1]}  # by range
+_LOG_TICKS: dict[float, list[float]] = {  # for a ratio of top to bottom below each key
+    4: [1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8],
+    30: [1, 2, 3, 5],
+    1e4: [1, 2, 5],
+    np.inf: [1],
+}
 _BYTES_PER_MEAN = 100  # in the five environments' tables and their copies
 
 
