@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
-from typing import TYPE_CHECKING, NamedTuple, TypedDict
+from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
 
 import matplotlib
+import numpy as np
 import pandas as pd
 import xarray as xr
 from matplotlib.artist import Artist
@@ -15,18 +16,13 @@ from matplotlib.typing import ColorType
 from numpy.typing import ArrayLike
 
 from jaxbandit.intervals import mean_interval
+from jaxbandit.papers.agreement import Claim
 from jaxbandit.plot import style
 from jaxbandit.results import Result
 from jaxbandit.run.execute import Folder
 
 if TYPE_CHECKING:
     from distributed import Client
-
-AGREEMENT = (
-    "Two numbers agree if their difference is at most three times its standard error. That standard error combines "
-    "ours and the paper's. Where the paper gives no error, we assume that its runs vary as much as ours. Our numbers "
-    "are shown with one standard error."
-)
 
 
 class Options(TypedDict):
@@ -35,14 +31,6 @@ class Options(TypedDict):
     progress: bool | None
     store: Folder | None
     executor: "Executor | Client | None"
-
-
-class Claim(NamedTuple):
-    """A statement in the paper, what this run measured, and whether it holds. None means that the run cannot tell."""
-
-    claim: str
-    measured: str
-    holds: bool | None
 
 
 class Paper(NamedTuple):
@@ -56,6 +44,10 @@ class Paper(NamedTuple):
         draw: Draws those points on an empty figure.
         claims: Tests the paper's statements on a result.
         choices: The assumptions behind the run. The manual has the same sentences, which a test checks.
+        parts: The settings that only choose how much of the paper's experiment is run. A change to any other setting
+            gives a different set-up, which cannot test the paper's claims.
+        fitted: Given all the settings, it returns the defaults that must change to suit the others.
+        notes: What a reader must know about a result, besides the claims.
     """
 
     title: str
@@ -65,6 +57,14 @@ class Paper(NamedTuple):
     draw: Callable[[Figure, pd.DataFrame, Result], None]
     claims: Callable[[Result], list[Claim]]
     choices: tuple[str, ...]
+    parts: tuple[str, ...] = ("seeds",)
+    fitted: Callable[[Mapping[str, Any]], dict[str, object]] = lambda settings: {}
+    notes: Callable[[Result], list[str]] = lambda result: []
+
+
+def departures(result: Result, parts: tuple[str, ...]) -> list[str]:
+    """The settings, other than `parts`, that were changed for this result."""
+    return [key for key in result.config["paper"]["changed"] if key not in parts]
 
 
 def points_of(panel: str, values: xr.DataArray, curve: str, x: str) -> pd.DataFrame:
@@ -80,13 +80,24 @@ def draw_panel(ax: Axes, points: pd.DataFrame, panel: str, *, markers: bool = Fa
     for name, curve in points[points["panel"] == panel].groupby("curve", sort=False):
         index = order.index(name)
         look = style.line(index)
-        if markers or len(curve) == 1:  # a line through one point would be invisible
+        if markers or len(curve) == 1:  # a line or a band through one point would be invisible
             look["marker"] = style.MARKERS[index % len(style.MARKERS)]
-        elif index >= len(style.DASHES):  # the dashes repeat, and the curves must differ in grey too
-            look |= style.marker(index) | style.spacing(index)
+            ax.vlines(curve["x"], curve["low"], curve["high"], color=look["color"], linewidth=1.2)
+        else:
+            ax.fill_between(curve["x"], curve["low"], curve["high"], color=look["color"], alpha=0.2, linewidth=0)
+            if index >= len(style.DASHES):  # the dashes repeat, and the curves must differ in grey too
+                look |= style.marker(index) | style.spacing(index)
         ax.plot(curve["x"], curve["mean"], label=name, **look)
-        ax.fill_between(curve["x"], curve["low"], curve["high"], color=look["color"], alpha=0.2, linewidth=0)
     return style.tidy(ax)
+
+
+def fit_to_lines(ax: Axes) -> None:
+    """Cut off intervals that reach far beyond the lines of `ax`. With few seeds, they would flatten the curves."""
+    scale, heights = ax.yaxis.get_transform(), np.concatenate([line.get_ydata() for line in ax.lines])
+    low, high = scale.transform(np.array([heights.min(), heights.max()]))
+    if high > low:
+        widest = scale.inverted().transform(np.array([low - (high - low) / 5, high + (high - low) / 5]))
+        ax.set_ylim(*np.clip(ax.get_ylim(), *widest))
 
 
 def foreground() -> ColorType:
