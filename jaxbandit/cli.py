@@ -125,7 +125,9 @@ def redraw(
 @app.command()
 def show(
     file: Annotated[Path, typer.Argument(help="A file written by Result.save or by reproduce.")],
-    variable: Annotated[str, typer.Option(help="What to summarise and draw.")] = "regret",
+    variable: Annotated[
+        str | None, typer.Option(help="What to summarise and draw: by default regret, or reward if the problem reacts.")
+    ] = None,
     plot: Annotated[Path | None, typer.Option(help="Draw the curves in this .png, .pdf or .svg file.")] = None,
 ) -> None:
     """Print a saved result's summary and configuration."""

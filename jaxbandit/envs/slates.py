@@ -6,7 +6,7 @@ import math
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from jaxbandit.core import checks
 from jaxbandit.core.component import static
@@ -179,11 +179,11 @@ class FirstClick(Slate):
 
     def regret(self, best: Array, means: Array) -> Array:
         # One position at a time. Subtracting two products would lose the digits of rare clicks.
-        regret, no_click = best[0] - means[0], 1 - best[0]
-        for position in range(1, self.size):
-            regret = regret * (1 - means[position]) + (best[position] - means[position]) * no_click
-            no_click *= 1 - best[position]
-        return regret
+        def extend(above: tuple[Array, Array], position: tuple[Array, Array]) -> tuple[tuple[Array, Array], None]:
+            (regret, no_click), (top, own) = above, position
+            return (regret * (1 - own) + (top - own) * no_click, no_click * (1 - top)), None
+
+        return lax.scan(extend, (jnp.zeros((), float), jnp.ones((), float)), (best, means))[0][0]
 
 
 class Cascade(_Independent):
