@@ -12,8 +12,8 @@ def test_the_means_follow_the_beta_distribution():
         assert stats.kstest(means, stats.beta(a, b).cdf).pvalue > 0.01
 
 
-def test_bad_shapes_are_refused_and_a_spread_too_small_for_float32_is_reported():
+def test_bad_shapes_and_a_spread_too_small_for_float32_are_refused():
     with pytest.raises(ValueError, match=r"b must be in \(0, inf\), got 0"):
         envs.Beta(3, 1, 0)
-    with pytest.warns(UserWarning, match="float32 cannot resolve"):
+    with pytest.raises(ValueError, match="float32 cannot resolve"):
         envs.Beta(3, 1e14, 1e14)
