@@ -25,6 +25,16 @@ from jaxbandit.typing import Key, State
 
 
 @jitted
+def lead(mean: Array, other_mean: Array) -> Array:
+    """How far `mean` is above `other_mean`, or 0 if rounding could explain that.
+
+    After enough pulls of two equal arms, a difference in the last digit would otherwise count as proof.
+    """
+    gap = mean - other_mean
+    return jnp.where(gap <= 4 * float(jnp.finfo(gap.dtype).eps) * abs(mean), 0, gap)
+
+
+@jitted
 def evidence(family: Family, mean: Array, pulls: Array, other_mean: Array, other_pulls: Array) -> Array:
     r"""The log likelihood ratio for the claim that one arm is better than another. It is 0 unless `mean` is larger.
 
@@ -32,7 +42,7 @@ def evidence(family: Family, mean: Array, pulls: Array, other_mean: Array, other
     pulls $N, N'$, and $m$ is the mean of the rewards of both arms together.
     """
     n, other_n = pulls.astype(float), other_pulls.astype(float)
-    step = jnp.maximum(mean - other_mean, 0) / divisor(n + other_n)
+    step = lead(mean, other_mean) / divisor(n + other_n)
     return once(n * family.divergence(mean, -other_n * step) + other_n * family.divergence(other_mean, n * step))
 
 

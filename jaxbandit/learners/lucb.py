@@ -6,7 +6,7 @@ from jax import Array
 from jaxbandit import sampling
 from jaxbandit.core.arithmetic import divisor
 from jaxbandit.learners.bases import ArmStats
-from jaxbandit.learners.fixed_confidence import Staged
+from jaxbandit.learners.fixed_confidence import Staged, lead
 from jaxbandit.sampling.arms import is_arm
 
 
@@ -53,4 +53,5 @@ class KLLUCB(Staged):
         upper = jnp.where(leader, -jnp.inf, self._family.upper(arms.mean, budget))
         challenger = is_arm(sampling.argmax(upper, ties[1]), len(candidates))
         separated = self._family.lower(arms.mean[best], budget[best]) > upper.max()
+        separated &= (leader | (lead(arms.mean[best], arms.mean) > 0)).all()
         return leader | ~separated, leader | challenger

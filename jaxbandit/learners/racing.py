@@ -7,7 +7,7 @@ from jaxbandit.core import checks
 from jaxbandit.core.arithmetic import divisor
 from jaxbandit.learners.bases import ArmStats
 from jaxbandit.learners.candidates import worst
-from jaxbandit.learners.fixed_confidence import Staged, evidence
+from jaxbandit.learners.fixed_confidence import Staged, evidence, lead
 from jaxbandit.sampling.arms import is_arm
 
 
@@ -58,6 +58,7 @@ class Racing(Staged):
         if self.rule == "chernoff":
             beaten = evidence(family, mean[b], pulls[b], mean[w], pulls[w]) > beta
         else:
-            beaten = family.lower(mean[b], beta / divisor(pulls[b])) > family.upper(mean[w], beta / divisor(pulls[w]))
+            low, high = family.lower(mean[b], beta / divisor(pulls[b])), family.upper(mean[w], beta / divisor(pulls[w]))
+            beaten = (low > high) & (lead(mean[b], mean[w]) > 0)
         remaining = candidates & ~(beaten & is_arm(w, len(candidates)))
         return remaining, remaining

@@ -63,8 +63,8 @@ PROBLEMS = {
     "clicks in reverse order": (MEANS[::-1] * 0.01, 0),
     "nearly certain clicks": (1 - MEANS * 0.1, 0),
     "scaled by 1e6": (MEANS * 1e6, 1e6),
-    "shifted by 1e6": (MEANS * 80 + 1e6, 20.0),
-    "shifted by -1e6, in reverse order": (MEANS[::-1] * 80 - 1e6, 20.0),
+    "shifted by 1e6": (MEANS * 80.7 + 1e6, 20.0),
+    "shifted by -1e6, in reverse order": (MEANS[::-1] * 80.7 - 1e6, 20.0),
 }
 
 

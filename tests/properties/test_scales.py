@@ -112,3 +112,17 @@ def test_an_offset_changes_no_stopping_time_or_is_refused(gap):
             time(1e6)
     with jax.enable_x64(gap < 8):
         assert time(1e6) == pytest.approx(time(0.0), rel=0.03)
+
+
+TESTERS = {name: make for name, make in VARIANTS.items() if "(std)" in name and hasattr(make(1.0), "delta")}
+TESTERS["Racing(kl)"] = lambda std: learners.Racing(0.1, "kl", std=std)
+TESTERS["Restarting(GLR)"] = VARIANTS["Restarting(GLR)"]
+
+
+@pytest.mark.parametrize("name", TESTERS)
+def test_rounding_is_not_taken_for_evidence(name):
+    """The arms are equal and never change. Their standard errors end far below the spacing of floats, 0.0625."""
+    learner = TESTERS[name](0.25)
+    env = Problem(np.full(len(MEANS), 1e6 + 3), 0.25, "nothing", bounded=False)
+    data = jb.simulate(env, learner, horizon=10_000, seeds=SEEDS, record=1).data
+    assert data["restarts" if "restarts" in data else "stopped"].mean() <= 0.1
