@@ -95,7 +95,7 @@ def play(
         values = dict(zip(TOTALS, totals.transpose(1, 2, 0), strict=True))
         for name, rows in zip(program.measurements, measured, strict=True):
             values[name] = np.moveaxis(_to_host(rows, len(due), device), -1, 0)
-        _check(values, np.append(rounds[first - 1] if first else 0, np.minimum(record_at, end)))
+        _check(values, np.hstack([rounds[first - 1] if first else 0, np.minimum(record_at, end)]))
         if has_nan.any():
             raise RunFailedError(int(has_nan.argmax()), "state", t + 1, end)
         t, length = end, max(loop.BLOCK, min(16 * length, int(rate * seconds())))

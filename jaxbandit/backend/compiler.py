@@ -60,7 +60,7 @@ def known_options(device: jax.Device, quick: bool) -> dict[str, bool | int | str
     """The options that this XLA accepts; their names change between versions."""
     on_cpu = (_QUICK_OPTIONS if quick else _CPU_OPTIONS) | {_WHOLE_LOOP_OPTION: False, _SPLIT_OPTION: 1}
     options = dict({"cpu": on_cpu, "gpu": _GPU_OPTIONS}.get(device.platform, {}))
-    number = jax.ShapeDtypeStruct((), jnp.int32, sharding=jax.sharding.SingleDeviceSharding(device))
+    number = jax.ShapeDtypeStruct((), jnp.int32, sharding=jax.sharding.make_single_device_sharding(device))
     probe = jax.jit(lambda x: x).lower(number)
     while options:
         try:
@@ -81,6 +81,11 @@ def _touch(args: PyTree) -> Array:
     leaves = jax.tree.leaves(args)
     plain = [jax.random.key_data(x) if is_key(x) else x for x in leaves]
     return sum(jnp.real(x.ravel()[0]).astype(jnp.float32) for x in plain)
+
+
+def as_one_function(result: Array) -> Array:
+    """Ask XLA to emit the call that computes `result` as one function."""
+    return set_xla_metadata(result, xla_cpu_small_call="true", inlineable="false")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -115,6 +120,6 @@ def compiled(
         if not whole:
             return traced(*args), None
         results = jax.jit(lambda *args: (traced(*args), _touch(args)))(*args)
-        return results[0], set_xla_metadata(results[1], xla_cpu_small_call="true", inlineable="false")
+        return results[0], as_one_function(results[1])
 
     return Compiled(jax.jit(program, donate_argnums=donate, keep_unused=True).lower(*args).compile(options))

@@ -5,22 +5,21 @@ from __future__ import annotations
 import functools
 import math
 import re
+import sys
 import weakref
-from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-import jax
-import numpy as np
-from jax.extend import core
+from jax import lax
 
-from jaxbandit.engine.keys import is_key
+from jaxbandit.backend.descriptions import UNUSED, Description
 from jaxbandit.support.digests import digest
 
 if TYPE_CHECKING:
     from jax.core import ShapedArray
-    from jax.extend.core import ClosedJaxpr, Jaxpr, Var
+    from jax.extend.core import ClosedJaxpr, Jaxpr, Literal, Primitive, Var
 
-_HIDDEN = re.compile("callback|debug_print|custom_vmap")
+_DEBUGGING = frozenset(["debug_callback", "debug_print"])  # these call Python too, but they return nothing
+_CALLS_OUT = re.compile("callback|ffi")
 
 
 class Summary(NamedTuple):
@@ -30,16 +29,23 @@ class Summary(NamedTuple):
         digest: A hash of every operation and constant.
         primitives: The names of the operations.
         largest: The number of entries and the abstract value of the largest array.
+        opaque: The names of the things that can change the result, and that the digest does not cover.
     """
 
     digest: str
     primitives: frozenset[str]
     largest: tuple[int, ShapedArray | None]
+    opaque: frozenset[str]
 
     @property
-    def hidden(self) -> frozenset[str]:
-        """The operations that call Python code, which the trace does not show."""
-        return frozenset(filter(_HIDDEN.search, self.primitives))
+    def debugging(self) -> frozenset[str]:
+        """The operations that only show values to the user."""
+        return self.primitives & _DEBUGGING
+
+
+def unreadable(cause: str) -> Summary:
+    """The summary of code that has no jaxpr to read."""
+    return Summary("", frozenset(), (0, None), frozenset([cause]))
 
 
 _summaries: weakref.WeakKeyDictionary[ClosedJaxpr | Jaxpr, Summary] = weakref.WeakKeyDictionary()
@@ -55,67 +61,65 @@ def summary(closed: ClosedJaxpr | Jaxpr) -> Summary:
 def _summarise(closed: ClosedJaxpr | Jaxpr) -> Summary:
     jaxpr = getattr(closed, "jaxpr", closed)
     numbers = {var: str(number) for number, var in enumerate([*jaxpr.constvars, *jaxpr.invars])}
-    words = [_described(var.aval) for var in numbers]
-    arrays = [_array(value) for value in getattr(closed, "consts", ())]
     nested: list[Summary] = []
     largest = 0, None
 
-    def variable(var: Var | core.Literal) -> str:
-        if not isinstance(var, core.Literal):
-            return numbers[var]
-        arrays.append(_array(var.val))
-        return _described(var.aval)
+    def of_jaxpr(inner: ClosedJaxpr | Jaxpr) -> str:
+        nested.append(summary(inner))
+        return nested[-1].digest
 
-    def parameter(value: Any) -> Iterator[str]:
-        """Describe a parameter. Plain `repr` would omit a jaxpr's constants, and include an object's address."""
-        if value is None or type(value) in (bool, int, str):
-            yield repr(value)
-        elif hasattr(value, "eqns"):
-            nested.append(summary(value))
-            yield nested[-1].digest
-        elif isinstance(value, Mapping):
-            yield from parameter(sorted(value.items(), key=lambda item: str(item[0])))
-        elif isinstance(value, set | frozenset):
-            yield from sorted(map(_text, value))
-        elif isinstance(value, tuple | list):
-            yield f"sequence of {len(value)}"
-            for item in value:
-                yield from parameter(item)
-        elif hasattr(value, "__array__") and not isinstance(value, type):
-            arrays.append(_array(value))
-            yield str(value.dtype)
+    def add_shared(value: object) -> None:
+        word, unseen = _described(value)
+        found.words.append(word)
+        found.opaque += unseen
+
+    def add_variable(var: Var | Literal) -> None:
+        if hasattr(var, "val"):
+            add_shared(var.aval)
+            found.add(var.val)
         else:
-            yield getattr(value, "__qualname__", type(value).__name__) if callable(value) else _text(value)
+            found.words.append(numbers[var])
 
+    found = Description(of_jaxpr)
+    for var in numbers:
+        add_shared(var.aval)
+    found.add(list(getattr(closed, "consts", ())))
     for eqn in jaxpr.eqns:
-        name = eqn.primitive.name
-        words += [
-            name,
-            *parameter(eqn.params["jaxpr"] if name == "jit" else eqn.params),
-            *map(variable, eqn.invars),
-            "=",
-        ]
+        name, before = eqn.primitive.name, len(found.opaque)
+        found.words.append(name)
+        if name not in _DEBUGGING:
+            found.add_named(eqn.params, UNUSED.get(name, ()))
+            add_shared(eqn.ctx)
+            if len(found.opaque) > before or eqn.primitive not in _known_primitives():
+                found.opaque[before:] = [name]  # the user knows the operation, and not its parameters
+        for var in eqn.invars:
+            add_variable(var)
+        found.words.append("=")
         for var in eqn.outvars:
             numbers[var] = str(len(numbers))
             if (size := math.prod(getattr(var.aval, "shape", ()))) > largest[0]:
                 largest = size, var.aval
-    words += map(variable, jaxpr.outvars)
+    for var in jaxpr.outvars:
+        add_variable(var)
     return Summary(
-        digest("\0".join(words), *arrays),
+        digest("\0".join(found.words), *found.arrays),
         frozenset(eqn.primitive.name for eqn in jaxpr.eqns).union(*(inner.primitives for inner in nested)),
         max([largest, *(inner.largest for inner in nested)], key=lambda pair: pair[0]),
+        frozenset(found.opaque).union(*(inner.opaque for inner in nested)),
     )
 
 
 @functools.lru_cache(1024)
-def _described(aval: ShapedArray) -> str:
-    return aval.str_short()
+def _described(value: object) -> tuple[str, list[str]]:
+    """The digest and the opaque parts of a value that many operations share, such as the type of an array."""
+    found = Description()
+    found.add(value)
+    return digest("\0".join(found.words), *found.arrays), found.opaque
 
 
-def _text(value: object) -> str:
-    text = repr(value)
-    return re.sub(r" at 0x[0-9a-fA-F]+", "", text) if "0x" in text else text
-
-
-def _array(value: object) -> np.ndarray:
-    return np.asarray(jax.random.key_data(value) if is_key(value) else value)
+@functools.cache
+def _known_primitives() -> frozenset[Primitive]:
+    """The operations whose meaning is fixed by the version of JAX. The rules of any other one are unknown code."""
+    modules = [module for name, module in sys.modules.copy().items() if name.startswith("jax._src.")]
+    found = (x for module in modules for x in list(vars(module).values()) if issubclass(type(x), type(lax.add_p)))
+    return frozenset(primitive for primitive in found if not _CALLS_OUT.search(primitive.name))

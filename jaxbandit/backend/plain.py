@@ -1,8 +1,9 @@
-"""The plain engine, which uses only JAX's public transformations. It also defines the interface of every engine."""
+"""The plain engine, which runs with JAX's public transformations only. It also defines the interface of every engine."""
 
 import functools
 import math
 import re
+import uuid
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
@@ -10,11 +11,11 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jaxbandit.backend import jaxprs
 from jaxbandit.backend.layout import RUNS_FIRST, Layout
 from jaxbandit.engine.retracing import uncached
 from jaxbandit.engine.runs import BatchValue, PerRun, is_per_run
 from jaxbandit.engine.setup import dtype_of
-from jaxbandit.support.digests import digest
 from jaxbandit.typing import ArrayLike, PyTree
 
 
@@ -35,9 +36,11 @@ class Traced(NamedTuple):
         code: What the engine needs to run it. Each engine has its own form.
         result: Its result, with a `ShapeDtypeStruct` for each array.
         digest: A hash of every operation and constant, including those from helpers and global variables. It ignores
-            comments and line numbers. Functions with equal digests compute the same thing.
+            comments and line numbers. Functions with equal digests compute the same thing. If anything is `opaque`, the
+            digest is random, so that nothing is ever found under it.
         largest: The largest array that it computes.
-        hidden: The names of any operations that call Python code, which the digest cannot cover.
+        opaque: The names of the things that can change the result, and that a digest cannot cover.
+        hidden: Those, and the operations for debugging. Their compiled form may hold code that has since changed.
         cached: Whether JAX's caches may hold old traces of the user's code that it calls.
     """
 
@@ -45,8 +48,15 @@ class Traced(NamedTuple):
     result: PyTree
     digest: str
     largest: jax.ShapeDtypeStruct
+    opaque: frozenset[str]
     hidden: frozenset[str]
     cached: bool = True
+
+    @classmethod
+    def of(cls, code: Any, result: PyTree, largest: jax.ShapeDtypeStruct, summary: jaxprs.Summary) -> "Traced":
+        """A trace whose jaxpr has this `summary`."""
+        digest = uuid.uuid4().hex if summary.opaque else summary.digest
+        return cls(code, result, digest, largest, summary.opaque, summary.opaque | summary.debugging)
 
 
 def shape_of(leaf: BatchValue | ArrayLike) -> jax.ShapeDtypeStruct:
@@ -79,19 +89,20 @@ class Plain:
     def trace(self, function: Callable[..., PyTree], *args: PyTree) -> Traced:
         """Trace `function` for one run with arguments like `args`, without reusing a cached trace."""
         flat, leaves = flattened(function, args)
-
-        lowered = jax.jit(functools.partial(uncached, flat), keep_unused=True).lower(*map(shape_of, leaves))
+        staged = jax.jit(functools.partial(uncached, flat), keep_unused=True).trace(*map(shape_of, leaves))
+        lowered = staged.lower()
         text = lowered.as_text()
         code = _Code(
             lambda *leaves: jax.tree.leaves(uncached(flat, *leaves)), bool(re.search(r"stablehlo\.(while|case)", text))
         )
         shapes = [tuple(map(int, sizes.split("x"))) for sizes in set(re.findall(r"tensor<([\dx]*\d)x[a-z]", text))]
         largest = jax.ShapeDtypeStruct(max(shapes, key=math.prod, default=()), jnp.float32)
-        calls = re.findall(r"custom_call @\w*python\w*callback.*", text)
-        hidden = frozenset("debug_callback" if x.endswith("-> ()") else "pure_callback or io_callback" for x in calls)
-        # These labels name the user's classes, and do not affect what is computed.
-        operations = re.sub(r'jax\.result_info = "[^"]*"', "", text)
-        return Traced(code, jax.tree.map(shape_of, lowered.out_info), digest(operations), largest, hidden)
+        result = jax.tree.map(shape_of, lowered.out_info)
+        try:  # the text is not enough for a digest: it can leave out large constants, and the rules for `vmap`
+            summary = jaxprs.summary(staged.jaxpr)
+        except Exception:  # this engine must still work after a change in JAX's internals
+            summary = jaxprs.unreadable(f"JAX {jax.__version__}")
+        return Traced.of(code, result, largest, summary)
 
     def stage(self, whole: Traced, function: Callable[..., PyTree], *args: PyTree) -> Traced:
         """Like `trace`, for a function that is part of `whole`. The result is only good for running."""
@@ -154,7 +165,7 @@ class Eager(Plain):
     def stage(self, whole: Traced | None, function: Callable[..., PyTree], *args: PyTree) -> Traced:
         flat, _ = flattened(function, args)
         code = _Code(lambda *leaves: list(map(jnp.asarray, jax.tree.leaves(flat(*map(jnp.asarray, leaves))))), True)
-        return Traced(code, None, "", shape_of(0), frozenset(["jax_disable_jit"]))
+        return Traced.of(code, None, shape_of(0), jaxprs.unreadable("jax_disable_jit"))
 
     def compile(
         self,

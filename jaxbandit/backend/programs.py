@@ -57,7 +57,7 @@ def _cached(key: Hashable, args: PyTree, make: Callable[[], T]) -> T:
 
 
 def _cache_key(traced: Traced) -> str:
-    """The digest of the trace, or a unique key if it calls Python code, which may have changed without notice."""
+    """The digest of the trace, or a unique key if its compiled form may hold code that the digest does not cover."""
     return uuid.uuid4().hex if traced.hidden else traced.digest
 
 
@@ -174,7 +174,7 @@ class Program:
 
     def compile(self, settings: list[BatchValue], device: jax.Device) -> tuple[Executable, Executable]:
         """Compile `loop.start` and `loop.advance` for settings of these shapes. `device` need not be present."""
-        engine, place = self.context.engine, jax.sharding.SingleDeviceSharding(device)
+        engine, place = self.context.engine, jax.sharding.make_single_device_sharding(device)
         layout = engine.layout(self.traced, device.platform)
         stages = self._stages(layout)
 

@@ -8,12 +8,11 @@ from types import CodeType, FrameType
 from typing import Any
 
 import jax
-import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 from jax.extend.core import jaxpr_as_fun
 from jax.tree_util import PyTreeDef
 
-from jaxbandit.backend import compiler, disk, jaxprs, lanes
+from jaxbandit.backend import compiler, disk, jaxprs, lanes, probing
 from jaxbandit.backend.layout import Layout, layout_of
 from jaxbandit.backend.plain import Executable, Plain, Traced, flattened, shape_of
 from jaxbandit.engine.mistakes import code_in, is_library
@@ -21,13 +20,15 @@ from jaxbandit.engine.retracing import new_name
 from jaxbandit.engine.runs import BatchValue, PerRun
 from jaxbandit.typing import PyTree
 
+_Calls = frozenset[tuple[CodeType, int]]  # how often each of the user's functions was called
+
 
 @functools.lru_cache(1024)
-def _safe_digests(structure: PyTreeDef) -> set[str] | None:
-    """The digests of traces that JAX's caches cannot make stale, for arguments of this structure.
+def _safe_traces(structure: PyTreeDef) -> set[tuple[str, _Calls]] | None:
+    """The digests and calls of the traces that JAX's caches cannot make stale, for arguments of this structure.
 
-    Such a trace runs all of the user's code every time. None means that every trace is safe, because the arguments hold
-    no class or function of the user's.
+    Such a trace runs all of the user's code. None means that every trace is safe, because the arguments hold no class
+    or function of the user's.
     """
     own = any(not (isinstance(part, type) and is_library(part.__module__)) for part in code_in(structure))
     return set() if own else None
@@ -44,12 +45,10 @@ def _trace(function: Callable[..., PyTree], args: Sequence[PyTree], uncached: bo
     axes = [(new_name(), 1)] if uncached else None
     closed, result = jax.make_jaxpr(flat, axis_env=axes, return_shape=True)(*map(shape_of, leaves))
     summary = jaxprs.summary(closed)
-    return Traced(closed, result, summary.digest, shape_of(summary.largest[1] or 0), summary.hidden, uncached)
+    return Traced.of(closed, result, shape_of(summary.largest[1] or 0), summary)._replace(cached=uncached)
 
 
-def _users_calls(
-    function: Callable[..., PyTree], args: Sequence[PyTree], uncached: bool
-) -> tuple[Traced, Counter[CodeType]]:
+def _users_calls(function: Callable[..., PyTree], args: Sequence[PyTree], uncached: bool) -> tuple[Traced, _Calls]:
     """Trace `function`, and count how often that calls each of the user's functions."""
     calls: defaultdict[str | None, list[CodeType]] = defaultdict(list)
 
@@ -63,7 +62,7 @@ def _users_calls(
     finally:
         sys.setprofile(None)
     users = [module for module in calls if not (is_library(module) or str(module).startswith("namedtuple_"))]
-    return traced, Counter(code for module in users for code in calls[module])
+    return traced, frozenset(Counter(code for module in users for code in calls[module]).items())
 
 
 class Tuned(Plain):
@@ -78,19 +77,21 @@ class Tuned(Plain):
         return known[on_cpu]
 
     def trace(self, function: Callable[..., PyTree], *args: PyTree) -> Traced:
-        # A trace that bypasses JAX's caches takes five times as long. Skip it when we know that they hide nothing.
-        safe = _safe_digests(jax.tree.structure(args))
+        # A trace that bypasses JAX's caches takes many times as long. Skip it when we know that they hide nothing.
+        safe = _safe_traces(jax.tree.structure(args))
         if safe is None:
             return _trace(function, args, uncached=False)
-        if safe and (traced := _trace(function, args, uncached=False)).digest in safe:
-            return traced
         if sys.getprofile() is not None:  # a profiler is using the hook that counts the calls
             return _trace(function, args, uncached=True)
+        if safe:
+            traced, calls = _users_calls(function, args, uncached=False)
+            if (traced.digest, calls) in safe:
+                return traced
         traced, calls = _users_calls(function, args, uncached=True)
         # The first normal trace fills the caches. The second shows whether they then skip any of the user's code.
-        if calls and any(_users_calls(function, args, uncached=False)[1] != calls for _ in range(2)):
+        if traced.opaque or (calls and any(_users_calls(function, args, uncached=False)[1] != calls for _ in range(2))):
             return traced
-        safe.add(traced.digest)
+        safe.add((traced.digest, calls))
         return traced._replace(cached=False)
 
     def stage(self, whole: Traced, function: Callable[..., PyTree], *args: PyTree) -> Traced:
@@ -119,12 +120,4 @@ class Tuned(Plain):
 
     def probe(self) -> None:
         """Raise if this version of JAX lacks something that the engine needs. This compiles nothing."""
-
-        def sample(x: Array, index: Array) -> Array:
-            x = lax.cond(index > 0, lambda: lax.while_loop(lambda x: x < 1, jax.nn.softplus, x[0]), lambda: x[1])
-            return jnp.ones(2).at[index].add(x) @ jax.nn.relu(jnp.ones(2))
-
-        args = PerRun(jax.ShapeDtypeStruct((2, 3), float), -1), PerRun(jax.ShapeDtypeStruct((3,), jnp.int32), -1)
-        args = jax.tree.map(lambda x: x.update(dtype=jax.dtypes.canonicalize_dtype(x.dtype)), args)
-        traced = _trace(sample, args, uncached=True)
-        jax.eval_shape(lambda *args: self.batched(traced, self.layout(traced, "cpu"), *args), *args)
+        probing.check(self)

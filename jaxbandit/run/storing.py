@@ -36,9 +36,9 @@ class Fingerprinter:
         if (signature := _signature(case.setup)) not in self._programs:  # the group's buffers may be larger
             self._programs[signature] = Program.of(as_arrays(case.setup))
         program, (learner, env) = self._programs[signature], case.given
-        if hidden := sorted(program.traced.hidden - {"debug_callback", "debug_print", "custom_vmap_call"}):
+        if opaque := sorted(program.traced.opaque):
             raise ValueError(
-                f"store cannot keep runs that use {hidden[0]}, because it could not detect a change in that code. "
+                f"store cannot keep runs that use {opaque[0]}, because it could not detect a change in that code. "
                 "Write all the code in JAX and let it compile, or run without a store."
             )
         software = versions.software(program.context)
