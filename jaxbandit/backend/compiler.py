@@ -12,7 +12,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.experimental.xla_metadata import set_xla_metadata
 
-from jaxbandit.backend import jaxprs
+from jaxbandit.backend import constants, jaxprs
 from jaxbandit.backend.lanes import ELEMENTWISE
 from jaxbandit.engine.keys import is_key
 from jaxbandit.typing import PyTree
@@ -122,4 +122,5 @@ def compiled(
         results = jax.jit(lambda *args: (traced(*args), _touch(args)))(*args)
         return results[0], as_one_function(results[1])
 
-    return Compiled(jax.jit(program, donate_argnums=donate, keep_unused=True).lower(*args).compile(options))
+    staged = jax.jit(program, donate_argnums=donate, keep_unused=True).trace(*args)
+    return Compiled(constants.lowered(staged).compile(options))

@@ -63,6 +63,8 @@ class Description:
                 self.add(item)
         elif isinstance(value, np.dtype) or (isinstance(value, _CHOICES) and _is_jaxs(kind)):
             self.words.append(repr(value))
+        elif isinstance(value, jax.core.Tracer | jax.Ref):  # its numbers are not known, or can change
+            self.opaque.append(kind.__name__)
         elif self._of_jaxpr and hasattr(value, "eqns"):
             self.words.append(self._of_jaxpr(value))
         elif _is_array(value):
@@ -107,11 +109,8 @@ def _is_jaxs(code: object) -> bool:
 
 
 def _is_array(value: Any) -> bool:
-    """Whether `value` holds known numbers. A tracer does not, and neither does a reference, whose numbers can change."""
     if isinstance(value, np.ndarray | np.generic):
         return not value.dtype.hasobject
-    if isinstance(value, jax.core.Tracer | jax.Ref):
-        return False
     return isinstance(value, jax.Array) or (isinstance(value, int | float | complex) and _is_jaxs(type(value)))
 
 

@@ -1,4 +1,4 @@
-"""The plain engine, which runs with JAX's public transformations only. It also defines the interface of every engine."""
+"""The plain engine, which uses only JAX's public transformations. It also defines the interface of every engine."""
 
 import functools
 import math
@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxbandit.backend import jaxprs
+from jaxbandit.backend import constants, jaxprs
 from jaxbandit.backend.layout import RUNS_FIRST, Layout
 from jaxbandit.engine.retracing import uncached
 from jaxbandit.engine.runs import BatchValue, PerRun, is_per_run
@@ -131,7 +131,7 @@ class Plain:
         quick: bool = False,
     ) -> Executable:
         """Compile `function` for arguments like `args`. Use `quick` for code that will run only briefly."""
-        return jax.jit(lambda *args: function(*args), donate_argnums=donate).lower(*args).compile()
+        return constants.lowered(jax.jit(lambda *args: function(*args), donate_argnums=donate).trace(*args)).compile()
 
     def load_or_compile(
         self, identity: str, device: jax.Device, make: Callable[[], Sequence[Executable]], trial: Callable[..., PyTree]

@@ -1,4 +1,4 @@
-"""The start-up check of the tuned engine. It uses each of JAX's internals that the engine needs, and compiles nothing."""
+"""The start-up check of the tuned engine. It uses each of JAX's internals that the engine needs."""
 
 import jax
 import jax.numpy as jnp
@@ -43,7 +43,7 @@ def _expect(holds: bool, what: str) -> None:
 
 
 def check(engine: Plain) -> None:
-    """Raise if `engine` cannot trace, summarise and batch the sample."""
+    """Raise if `engine` cannot trace, summarise and batch the sample. This compiles nothing."""
     types = ((_LONG,), jnp.float32), (_TABLE, jnp.float32), ((), jnp.int32), ((2,), jnp.uint32)
     one = [jax.ShapeDtypeStruct(shape, dtype) for shape, dtype in types]
     batch = [PerRun(jax.ShapeDtypeStruct((_RUNS, *shape), dtype)) for shape, dtype in types]

@@ -116,7 +116,7 @@ def check_revealed(env: Environment, spec: Spec) -> None:
     if checks.is_traced(known):
         return
     known = np.asarray(known)
-    earliest = np.maximum(t - spec.backlog, np.append(0, known[:-1]))
+    earliest = np.maximum(t - spec.backlog, np.hstack([0, known[:-1]]))
     if (wrong := (known < earliest) | (known > t)).any():
         at = wrong.argmax()
         raise ValueError(

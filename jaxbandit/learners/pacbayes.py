@@ -121,7 +121,7 @@ class PACBayes(Learner):
         if checks.is_traced(values):
             return
         values = np.asarray(values)
-        ceiling = np.append(1 / arms, values[:-1]) * (1 + 1e-6)
+        ceiling = np.hstack([1 / arms, values[:-1]]) * (1 + 1e-6)
         if (bad := ~((values > 0) & (values <= ceiling))).any():
             raise ValueError(
                 f"epsilon must lie in (0, 1/{arms}] and never increase, got {values[bad][0]:g} at t={t[bad][0]:.0f}"

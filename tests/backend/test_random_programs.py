@@ -234,7 +234,7 @@ NESTING = [branch, loop, scan, call]
 
 
 class Choices(random.Random):
-    """The options of one operation. `edit` is given the name of each choice, and says whether to take the next option."""
+    """The options of one operation. `edit` says, for the name of each choice, whether to take the next option."""
 
     def __init__(self, seed, edit):
         super().__init__(seed)

@@ -220,7 +220,7 @@ def test_an_impossible_propensity_names_its_place(propensity):
 
 
 def test_arms_sort_as_numbers_or_follow_the_list_given():
-    assert data.log(LOG.assign(action=["10", "9", "10", "2.0"])).arms == (2, 9, 10)
+    assert data.log(LOG.assign(action=["10", "9", "10", "2.0"], propensity=1 / 3)).arms == (2, 9, 10)
     log = data.log(LOG.assign(action=list("abab")), arms=["c", "b", "a"])
     assert log.actions.tolist() == [2, 1, 2, 1]
     assert data.log(LOG, arms=3).arms == (0, 1, 2)

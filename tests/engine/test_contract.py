@@ -15,7 +15,7 @@ from jaxbandit import envs, learners, testing
 from jaxbandit.backend.programs import Program
 from jaxbandit.engine.frozen_draws import frozen_draws
 from jaxbandit.engine.mistakes import user_errors
-from jaxbandit.engine.setup import prepared
+from jaxbandit.engine.setup import as_arrays, prepared
 
 COINS = envs.Bernoulli([0.2, 0.5, 0.8])
 
@@ -154,7 +154,7 @@ def test_reading_a_field_that_is_none(rule, meaning):
 def test_a_draw_from_a_global_generator_gives_a_warning(draw, name):
     learner = Mistaken(lambda self, x, t: x + draw())
     with pytest.warns(UserWarning, match=rf"Mistaken.* used `{name}` while JAX traced it.*`key`") as caught:
-        Program.of(prepared(learner, COINS, 5))
+        Program.of(as_arrays(prepared(learner, COINS, 5)))
     assert [warning.filename for warning in caught] == [__file__]
 
 

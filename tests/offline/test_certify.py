@@ -71,12 +71,18 @@ def test_several_columns_make_one_context():
         ({}, 0, "floor must be in"),
         ({"reward": 2}, 0.25, r"rewards in \[0, 1\], but row 1"),
         ({"site": 0.5}, 0.25, "needs discrete contexts.*'site'"),
-        ({"propensity": 1.0}, 0.25, "contradicts floor=0.25"),
     ],
 )
 def test_the_theorems_conditions_are_checked(changes, floor, message):
     with pytest.raises(ValueError, match=message):
         offline.certify(data.log(frame(1000).assign(**changes), context="site"), floor)
+
+
+def test_a_certain_action_contradicts_the_floor():
+    with pytest.warns(UserWarning, match="contradict the constant propensity"):
+        log = data.log(frame(1000).assign(propensity=1.0), context="site")
+    with pytest.raises(ValueError, match=r"contradicts floor=0\.25"):
+        offline.certify(log, 0.25)
 
 
 def uniform_frame(rows=4000):
@@ -111,7 +117,7 @@ def test_rules_find_the_papers_target_in_a_simulated_log():
 @pytest.mark.parametrize(
     ("changes", "options", "message"),
     [
-        ({"propensity": 0.4}, {}, "needs a uniform log.*row 1"),
+        ({"propensity": 0.49}, {}, "needs a uniform log.*row 1"),
         ({"new": 3}, {}, "needs Boolean features, but row 1, column 'new'"),
         ({"reward": -1}, {}, "rewards in"),
         ({}, {"min_count": 1500}, "no rule has min_count=1500"),
@@ -143,8 +149,10 @@ def test_a_context_that_disproves_the_floor_is_found(propensity, strays, cause):
 
 def test_an_arm_that_is_never_played_disproves_the_floor():
     rows = frame(1000).assign(site=np.arange(1000), action=0, propensity=0.5)
+    with pytest.warns(UserWarning, match="contradict the constant propensity"):
+        log = data.log(rows, context="site", arms=2)
     with pytest.raises(ValueError, match="arm 1 is played in 0 of the 1,000 rows, where"):
-        offline.certify(data.log(rows, context="site", arms=2), floor=0.25)
+        offline.certify(log, floor=0.25)
 
 
 def test_no_smoothing_takes_its_term_off_the_bound():

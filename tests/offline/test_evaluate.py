@@ -207,7 +207,7 @@ def test_an_agents_arms_and_columns_are_matched_by_name():
 
     for target in (agent, jb.Agent(learners.LinUCB(), env)):
         with pytest.raises(ValueError, match=r"trained on the arms \['mail', 'call'\], but the log has \['post'\]"):
-            offline.evaluate(data.log(logged.assign(action="post"), context=["age", "visits"]), target)
+            offline.evaluate(data.log(logged.assign(action="post", propensity=1.0), context=["age", "visits"]), target)
         with pytest.raises(ValueError, match=r"does not fit the table.*'visits' is not a column"):
             offline.evaluate(data.log(logged, context=["age", "mail"], constant=True), target)
 
