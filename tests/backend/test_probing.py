@@ -13,8 +13,6 @@ from jaxbandit.backend.engines import Context
 from jaxbandit.engine import keys
 from tests.support import compilations
 
-pytestmark = pytest.mark.modes
-
 KEY_TYPE = jax.eval_shape(keys.round_key, 0, 0, 0).dtype
 EQUATION = jax.make_jaxpr(lax.sin)(1.0).eqns[0]
 SOURCE = "".join(path.read_text() for path in Path(lanes.__file__).parent.glob("*.py"))
