@@ -75,15 +75,17 @@ class GLR(Detector):
     $$s \operatorname{KL}(\hat\mu_{1:s}, \hat\mu_{1:n}) + (n - s) \operatorname{KL}(\hat\mu_{s+1:n}, \hat\mu_{1:n}) >
     \ln \frac{n^{3/2}}{\delta},$$
 
-    where $\operatorname{KL}$ is the Bernoulli or Gaussian divergence. The threshold and the defaults are those of the
-    experiments of Besson et al. Only the splits that can give the largest value are stored, by the method of Romano et
-    al., so memory and time per round do not grow with $n$.
+    where $\operatorname{KL}$ is the Bernoulli or Gaussian divergence. By default, an arm is tested after each of its
+    rewards. The experiments of Besson et al. use the same threshold, with `GLR(every=10, stride=5)`. Only the splits
+    that can give the largest value are stored, by the method of Romano et al., so memory and time per round do not grow
+    with $n$.
 
     Args:
         delta: The intended probability $\delta$ of a false alarm, from $10^{-37}$ to 1. `None` means $1 / \sqrt{T}$,
             for a horizon of $T$ rounds.
         every: The number of rounds between tests, at least 1. Tests take place in rounds 1, `1 + every`,
-            `1 + 2 * every` and so on after a restart. Each tests only the arm that was played in that round.
+            `1 + 2 * every` and so on after a restart. Each tests only the arm that was played in that round, so with
+            a value above 1, a fixed cycle of exploration can leave an arm untested.
         stride: The distance between splits, at least 1. The splits are 1, `1 + stride`, `1 + 2 * stride` and so on.
             If `every` and `stride` are both 1, every split is tested after every reward.
         std: `None` for the Bernoulli divergence, which needs rewards in $[0, 1]$. For Gaussian rewards, their standard
@@ -96,7 +98,7 @@ class GLR(Detector):
     Examples:
         >>> import jaxbandit as jb
         >>> env = jb.envs.Piecewise([[1.0], [0.0]], changes=[100])  # one arm, which stops paying after round 100
-        >>> detector = jb.learners.GLR(delta=0.01, every=1, stride=1)
+        >>> detector = jb.learners.GLR(delta=0.01, stride=1)
         >>> run = jb.rollout(env, jb.learners.Restarting(jb.learners.Uniform(), detector), horizon=200)
         >>> run.state.starts.tolist()  # the round of the restart: three losses give 13.6, and the threshold is 11.6
         [103]
@@ -110,7 +112,7 @@ class GLR(Detector):
     """
 
     delta: float | None = None
-    every: int = 10
+    every: int = 1
     stride: int = 5
     std: float | None = None
     splits: int = static(default=30)
