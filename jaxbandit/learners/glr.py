@@ -115,7 +115,7 @@ class GLR(Detector):
     every: int = 1
     stride: int = 5
     std: float | None = None
-    splits: int = static(default=30)
+    splits: int = static(default=22)
 
     other_rewards = "For Gaussian arms, give their standard deviation as GLR(std=...)."
 

@@ -22,37 +22,32 @@ class SlidingWindowUCB(ScoreLearner):
     $$\hat\mu_a + \sqrt{\frac{c \ln \min(t, w)}{N_a}},$$
 
     where $\hat\mu_a$ and $N_a$ are the arm's mean reward and number of pulls among the last $w$ rewards of all arms. An
-    arm with no reward in the window is played first. If the window never fills, the learner is the same as `UCB1`.
+    arm with no reward in the window is played first. If the window never fills, it is `UCB1` with the same `c`.
 
     The window moves when a reward arrives, so a late reward is remembered for as long as any other. The learner accepts
     any real rewards, and uses no side information.
 
-    **For rewards in $[0, 1]$, start with `c=0.6`.** The default, `c=2`, is the same as in `UCB1`, and explores too much
-    here. On problem 1 of Besson et al., with 5,000 rounds and the default window, the regret is 187 with `c=0.6` and
-    327 with `c=2`.
-
     Args:
         window: The number of rewards $w$ to remember, from 1 to $2^{24}$. `None` means $2 \sqrt{T \ln T}$, rounded,
             which suits one change in a horizon of $T$ rounds. For $C$ changes, use $2 \sqrt{(T / C) \ln T}$.
-        c: The amount of exploration, at least 0. It is the paper's $\xi B^2$, for rewards in $[0, B]$.
+        c: The amount of exploration, at least 0. It is the paper's $\xi B^2$, for rewards in $[0, B]$. The paper's
+            bound needs $\xi > 1/2$. The default is smaller than that of `UCB1`, because the learner explores again in
+            every window.
 
     Examples:
         >>> import jaxbandit as jb
         >>> env = jb.envs.Piecewise([[0.9, 0.1], [0.1, 0.9]], changes=[500])  # the arms swap after round 500
-        >>> run = jb.rollout(env, jb.learners.SlidingWindowUCB(window=100, c=0.6), horizon=1000)
+        >>> run = jb.rollout(env, jb.learners.SlidingWindowUCB(window=100), horizon=1000)
         >>> bool((run.action[600:] == 1).mean() > 0.8)  # one window later, it plays the new best arm
         True
 
     References:
         Garivier and Moulines (2011),
         [On upper-confidence bound policies for switching bandit problems](https://doi.org/10.1007/978-3-642-24412-4_16).
-
-        Besson, Kaufmann, Maillard and Seznec (2022), [Efficient change-point detection for tackling
-        piecewise-stationary bandits](https://jmlr.org/papers/v23/20-1384.html).
     """
 
     window: int | None = None
-    c: float = 2.0
+    c: float = 0.6
     room: Room = derived()
 
     def __post_init__(self) -> None:
@@ -90,7 +85,8 @@ class DiscountedUCB(ScoreLearner):
     Args:
         discount: The factor $\gamma$, in $(0, 1]$. `None` means $1 - 1 / (4 \sqrt{T})$, which suits one change in a
             horizon of $T$ rounds. For $C$ changes, use $1 - 1 / (4 \sqrt{T / C})$.
-        c: The amount of exploration, at least 0. It is the paper's $4 \xi B^2$, for rewards in $[0, B]$.
+        c: The amount of exploration, at least 0. It is the paper's $4 \xi B^2$, for rewards in $[0, B]$. The default
+            is that of `SlidingWindowUCB`. The paper's bound needs a value above $2 B^2$, which explores much more.
 
     Examples:
         >>> import jaxbandit as jb
@@ -105,7 +101,7 @@ class DiscountedUCB(ScoreLearner):
     """
 
     discount: float | None = None
-    c: float = 2.0
+    c: float = 0.6
     decay: float = derived()  # 1 - discount, computed before float32 rounds a discount near 1
 
     def __post_init__(self) -> None:

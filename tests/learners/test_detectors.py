@@ -75,9 +75,9 @@ def test_alarms_agree_with_float64(detector, reference, settings):
     assert alarms[3].any()
 
 
-def test_defaults_are_the_papers():
+def test_the_default_thresholds_are_the_papers():
     spec = jb.Spec(3)
-    assert learners.GLR().prepare(spec, 10_000) == learners.GLR(0.01, 10, 5)
+    assert learners.GLR().prepare(spec, 10_000) == learners.GLR(0.01)
     assert learners.CUSUM().prepare(spec, 10_000).threshold == pytest.approx(9.2103, abs=1e-4)
     assert learners.TwoWindows().prepare(spec, 10_000).threshold == pytest.approx(44.958, abs=1e-3)
 

@@ -16,12 +16,17 @@ HARSH = envs.Delayed(envs.Sleeping(ENV, 0.8), 3)
 
 
 def glr(rewards, age):
-    return age % 10 == 1 and ref.glr_statistic(rewards, 5) > np.log(len(rewards) ** 1.5 * np.sqrt(T))
+    return ref.glr_statistic(rewards, 5) > np.log(len(rewards) ** 1.5 * np.sqrt(T))
 
 
 CASES = {
     "defaults": (ENV, {}, glr),
-    "a clock per arm": (HARSH, {"per_arm": True, "arm_clocks": True, "schedule": "constant", "exploration": 0.3}, glr),
+    "a clock per arm": (
+        HARSH,
+        {"detector": learners.GLR(every=10), "per_arm": True, "arm_clocks": True}
+        | {"schedule": "constant", "exploration": 0.3},
+        lambda rewards, age: age % 10 == 1 and glr(rewards, age),
+    ),
     "CUSUM": (
         HARSH,
         {"detector": learners.CUSUM(10, 0.13, 3.21), "per_arm": True, "schedule": "random", "exploration": 0.2},
