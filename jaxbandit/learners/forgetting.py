@@ -1,7 +1,7 @@
 """Wrappers that add a sliding window or a discount to any learner whose state is arm statistics."""
 
 import abc
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -35,6 +35,28 @@ class Memory(NamedTuple):
 
     empty: Statistics
     kept: State
+
+
+def _with_whole_pulls(arms: Statistics) -> Statistics:
+    """`arms` in the types that a learner's `update` expects. Counts are rounded down, and the means stay the same."""
+    if isinstance(arms, Tallies):
+        return Tallies(*(count.astype(jnp.int32) for count in arms))
+    pulls = arms.pulls.astype(jnp.int32)
+
+    def summed(mean: Array) -> Sum:
+        return Sum(mean * pulls.astype(float), jnp.zeros_like(mean))
+
+    if isinstance(arms, ArmMoments):
+        return ArmMoments(pulls, summed(arms.mean), summed(arms.variance))
+    return ArmStats(pulls, summed(arms.mean))
+
+
+def _added(before: Any, after: Any) -> tuple[Array, Array]:
+    """The pulls and the reward that each arm gained between two statistics of one type."""
+    if isinstance(before, Tallies):
+        wins = after.wins - before.wins
+        return wins + after.losses - before.losses, wins
+    return after.pulls - before.pulls, (after.total.value - before.total.value) - after.total.error
 
 
 class _Forgetting(SameRewards, Wrapper):
@@ -82,9 +104,8 @@ class _Forgetting(SameRewards, Wrapper):
     def update(self, state: Memory, feedback: Feedback) -> Memory:
         # The wrapped learner decides how to count the reward: for example, as a win, a loss or a clipped value.
         inner = feedback._replace(obs=feedback.obs._replace(t=self._clock(state, feedback.obs.t)))
-        empty = jax.tree.map(jnp.zeros_like, state.empty)
-        one = contract.checked_state(self.learner, empty, super().update(empty, inner))
-        pulls, total = (one.wins + one.losses, one.wins) if isinstance(one, Tallies) else (one.pulls, one.total.value)
+        before = _with_whole_pulls(self.statistics(state))
+        pulls, total = _added(before, contract.checked_state(self.learner, before, super().update(before, inner)))
         is_one_pull = (pulls == is_arm(feedback.action, len(pulls)).astype(pulls.dtype)).all()
         reward = nan_unless(is_one_pull | ~pulls.any(), total.astype(float).sum())
         return state._replace(
@@ -110,9 +131,8 @@ class SlidingWindow(_Forgetting):
 
     Args:
         learner: `BetaThompson`, or a learner whose state is `ArmStats` or `ArmMoments`. Its statistics must start
-            empty, and it must have no stopping rule. The wrapper calls its `update` with empty statistics, to find out
-            how it counts each reward. That method may transform the reward. It may add at most one pull, and only to
-            the arm that was played.
+            empty, and it must have no stopping rule. Its `update` gets the statistics of the window, and may transform
+            or ignore the new reward. It may add at most one pull, and only to the arm that was played.
         window: The number of rewards $w$ to remember, from 1 to $2^{24}$. `None` means $2 \sqrt{T \ln T}$, rounded,
             which suits one change in a horizon of $T$ rounds. For $C$ changes, use $2 \sqrt{(T / C) \ln T}$.
 
@@ -208,7 +228,7 @@ class Discounted(_Forgetting):
 
     Args:
         learner: Any learner that `SlidingWindow` accepts. Its formula must also be valid for a number of pulls between
-            0 and 1.
+            0 and 1. For its `update`, the pulls are rounded down.
         discount: The factor $\gamma$, in $(0, 1]$. `None` means $1 - 1 / (4 \sqrt{T})$, which suits one change in a
             horizon of $T$ rounds. For $C$ changes, use $1 - 1 / (4 \sqrt{T / C})$.
 
