@@ -1,17 +1,18 @@
 """Adapting a learner to an environment's side information and rewards, and the wrappers that do this."""
 
 import dataclasses
-from typing import Any, ClassVar, Literal, NamedTuple
+import functools
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
 from jaxbandit.core import checks
-from jaxbandit.core.component import static
+from jaxbandit.core.component import derived, static
 from jaxbandit.core.protocols import Identifier, Learner, SlateLearner
 from jaxbandit.core.records import Decision, Feedback, Named, Observation, Spec
-from jaxbandit.engine import contract, slates
+from jaxbandit.engine import contract, shares, slates
 from jaxbandit.engine.identification import can_stop
 from jaxbandit.engine.top_k import TopK, refusal
 from jaxbandit.typing import Diagnostics, Key, Noise, State
@@ -172,9 +173,13 @@ class PerContext(IgnoreContext):
 
     $$t_s = 1 + n_s,$$
 
-    where $n_s$ is the number of rewards that this copy has received. Its horizon is still that of the whole run. With
-    many contexts, you should therefore choose settings that depend on the horizon, such as `gamma`, `eta`, `horizon`,
-    `window` or `discount`, for the number of rounds that one context gets.
+    where $n_s$ is the number of rewards that this copy has received.
+
+    Defaults that depend on the horizon $T$ are tuned to the copy's share of it. With $C$ contexts and $K$ arms, each
+    copy starts with those for $T / C$ rounds, or for $10 K$ rounds if that is more and the run is that long. If its
+    context proves much more frequent, its real-valued defaults, such as `gamma` or `discount`, change to those for 4,
+    16, 64 ... times as many rounds, up to $T$. Whole numbers, such as `window`, stay fixed. A learner whose `prepare`
+    sets a shape or a `static` field from the horizon gets the whole horizon, since one context may get every round.
 
     The state has two fields: `states`, with the contexts in the first axis, and `visits`. The wrapper accepts the same
     rewards as its learner.
@@ -199,16 +204,27 @@ class PerContext(IgnoreContext):
     reads = "context"
 
     average: bool = static(default=True)
+    rates: shares.Rates = derived()
 
     def __post_init__(self) -> None:
         super().__post_init__()
         checks.flag("average", self.average)
+        self.set_fields(rates={})
         if can_stop(self.learner):
             name = type(self.learner).__name__
             raise ValueError(
                 f"learner {name} stops once it knows the best arm, so it cannot run as one copy per context. "
                 f"Use an environment with no contexts, or learners.IgnoreContext({name}(...))."
             )
+
+    def prepare(self, spec: Spec, horizon: int) -> Learner:
+        ready, rates = shares.tuned(functools.partial(super().prepare, spec), spec, horizon)
+        ready.set_fields(rates=rates)
+        return ready
+
+    def _for_copy(self, state: Copies, own_t: Array, t: Array) -> Self:
+        """This wrapper with the settings of a copy that is in its round `own_t` when the run is in round `t`."""
+        return shares.for_copy(self, self.rates, len(state.visits), own_t, t)
 
     def recommend(self, state: Copies, spec: Spec, t: Array) -> None:
         """No recommendation of its own, because the best arm depends on the context."""
@@ -221,21 +237,24 @@ class PerContext(IgnoreContext):
 
     def act(self, state: Copies, obs: Observation, noise: Noise) -> Decision:
         own, visits = jax.tree.map(lambda table: table[obs.context], state)
-        decision = super().act(own, obs._replace(t=visits + 1), noise)
+        copy = self._for_copy(state, visits + 1, obs.t)
+        decision = super(PerContext, copy).act(own, obs._replace(t=visits + 1), noise)
         return decision._replace(memo=(visits + 1, decision.memo)) if isinstance(decision, Decision) else decision
 
     def update(self, state: Copies, feedback: Feedback) -> Copies:
         context = feedback.obs.context
         own, visits = jax.tree.map(lambda table: table[context], state)
         t, memo = feedback.memo
-        after = super().update(own, feedback._replace(obs=feedback.obs._replace(t=t), memo=memo))
+        copy = self._for_copy(state, t, feedback.obs.t)
+        after = super(PerContext, copy).update(own, feedback._replace(obs=feedback.obs._replace(t=t), memo=memo))
         # Check the state here, because writing it into the table would silently cast it.
         after = contract.checked_state(self.learner, own, after)
         return jax.tree.map(lambda table, row: table.at[context].set(row), state, Copies(after, visits + 1))
 
     def diagnostics(self, state: Copies, spec: Spec, t: Array) -> Diagnostics:
         def of_one(own: State, visits: Array) -> dict[str, Named]:
-            return contract.checked_diagnostics(self.learner, IgnoreContext.diagnostics(self, own, spec, visits))
+            values = IgnoreContext.diagnostics(self._for_copy(state, visits, t), own, spec, visits)
+            return contract.checked_diagnostics(self.learner, values)
 
         each = jax.vmap(of_one)(*state)
         if not self.average:

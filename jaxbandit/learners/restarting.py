@@ -1,6 +1,5 @@
 """Restarting a learner when a detector finds that an arm has changed."""
 
-import contextlib
 import dataclasses
 import math
 from typing import NamedTuple
@@ -17,6 +16,7 @@ from jaxbandit.core.records import Decision, Feedback, Observation, Spec
 from jaxbandit.engine import contract
 from jaxbandit.engine.contexts import Wrapper, adapt
 from jaxbandit.engine.identification import can_stop
+from jaxbandit.learners import separate_arms
 from jaxbandit.learners.bases import IndexLearner
 from jaxbandit.learners.detectors import Detector
 from jaxbandit.learners.glr import GLR
@@ -55,15 +55,16 @@ class Restarting(Wrapper):
 
     The wrapper uses the same side information as its learner. The rewards must be in a range that both the learner and
     the detector accept. `Restarting(KLUCB())` is the paper's GLR-klUCB, with global restarts and the exploration
-    sequence $\alpha_k$.
+    sequence $\alpha_k$. The paper's experiments test less often, with `GLR(every=10)`.
 
     Args:
         learner: Any learner that plays one arm per round. If it returns a `memo`, its action must be the unchanged
             result of `sampling.argmax` or `sampling.categorical`.
         detector: The test for a change: `GLR`, `CUSUM`, `TwoWindows`, or your own `Detector`.
         per_arm: Whether to restart only the arm that changed. Every array in the learner's state must then have one
-            row per arm, and a restart resets that arm's row. The learner's round number is then 1 plus the number of
-            rewards that it still remembers.
+            row per arm, and a restart resets that arm's row. A row must depend only on its own arm's rewards, so a
+            learner such as `EXP3` is refused. The learner's round number is 1 plus the number of rewards that it still
+            remembers.
         exploration: The fraction $\alpha$ of rounds that explore, in $[0, 1]$. `None` means
             $\min(1, \sqrt{K \ln T / T})$, for a horizon of $T$ rounds.
         schedule: `"growing"` is the schedule above. `"constant"` plays each arm once in every
@@ -115,8 +116,8 @@ class Restarting(Wrapper):
     def prepare(self, spec: Spec, horizon: int) -> Learner:
         learner, detector = adapt(self.learner, spec, horizon), self.detector.prepare(spec, horizon)
         checks.instance(f"what {type(self.detector).__name__}.prepare returns", detector, Detector, "self")
-        if self.per_arm:
-            _require_rows(learner, spec)
+        if self.per_arm and (needed := separate_arms.obstacle(learner, spec)):
+            raise ValueError(f"per_arm=True needs {needed}. Use per_arm=False, which restarts all arms together.")
         tuned = min(1, math.sqrt(spec.arms * math.log(horizon) / horizon))
         exploration = tuned if self.exploration is None else self.exploration
         return self.replace(learner=learner, detector=detector, exploration=exploration)
@@ -224,23 +225,3 @@ def _choice(learner: Learner, calls: list[Call], decision: Decision) -> Call:
         "In its act method, return the result of sampling.argmax or sampling.categorical unchanged as the action, "
         "so that Restarting can replace it with the arm to explore."
     )
-
-
-def _require_rows(learner: Learner, spec: Spec) -> None:
-    """Refuse a learner unless every array of its state has a row for each arm."""
-
-    def without_rows(arms: int) -> list[str]:
-        problem = dataclasses.replace(spec, arms=arms)
-        state = jax.eval_shape(lambda: contract.as_state(learner.init(problem, jax.random.key(0))))
-        return [jax.tree_util.keystr(path) for path, x in jax.tree.leaves_with_path(state) if x.shape[:1] != (arms,)]
-
-    shared = without_rows(spec.arms)
-    # Some other axis may have the same length by chance, so also try one more arm. That attempt raises an error if the
-    # learner has a setting with one value per arm.
-    with contextlib.suppress(TypeError, ValueError):
-        shared = shared or without_rows(spec.arms + 1)
-    if shared:
-        raise ValueError(
-            f"per_arm=True needs a learner whose state has a row for each arm, but state{shared[0]} of "
-            f"{type(learner).__name__} does not. Use per_arm=False, which restarts all arms together."
-        )
