@@ -133,8 +133,9 @@ class SlidingWindow(_Forgetting):
         learner: `BetaThompson`, or a learner whose state is `ArmStats` or `ArmMoments`. Its statistics must start
             empty, and it must have no stopping rule. Its `update` gets the statistics of the window, and may transform
             or ignore the new reward. It may add at most one pull, and only to the arm that was played.
-        window: The number of rewards $w$ to remember, from 1 to $2^{24}$. `None` means $2 \sqrt{T \ln T}$, rounded,
-            which suits one change in a horizon of $T$ rounds. For $C$ changes, use $2 \sqrt{(T / C) \ln T}$.
+        window: The number of rewards $w$ to remember, from 1 to $2^{24}$. `None` means $2 \sqrt{K T \ln T}$, rounded,
+            which suits $K$ arms and one change in a horizon of $T$ rounds. For $C$ changes, divide it by $\sqrt{C}$.
+            The formula of Garivier and Moulines has no $K$.
 
     Examples:
         >>> import jaxbandit as jb
@@ -161,7 +162,7 @@ class SlidingWindow(_Forgetting):
 
     def prepare(self, spec: Spec, horizon: int) -> Learner:
         ready = super().prepare(spec, horizon)
-        return ready.replace(window=recent.default_window(horizon)) if self.window is None else ready
+        return ready.replace(window=recent.default_window(spec.arms, horizon)) if self.window is None else ready
 
     def _start(self, empty: ArmStats | ArmMoments) -> WindowState:
         return WindowState.start(empty, self.room)
@@ -229,8 +230,9 @@ class Discounted(_Forgetting):
     Args:
         learner: Any learner that `SlidingWindow` accepts. Its formula must also be valid for a number of pulls between
             0 and 1. For its `update`, the pulls are rounded down.
-        discount: The factor $\gamma$, in $(0, 1]$. `None` means $1 - 1 / (4 \sqrt{T})$, which suits one change in a
-            horizon of $T$ rounds. For $C$ changes, use $1 - 1 / (4 \sqrt{T / C})$.
+        discount: The factor $\gamma$, in $(0, 1]$. `None` means $1 - 1 / (4 \sqrt{K T})$, which suits $K$ arms and one
+            change in a horizon of $T$ rounds. For $C$ changes, use $T / C$ in place of $T$. The formula of Garivier and
+            Moulines has no $K$.
 
     Examples:
         >>> import jaxbandit as jb
@@ -256,7 +258,7 @@ class Discounted(_Forgetting):
 
     def prepare(self, spec: Spec, horizon: int) -> Learner:
         ready = super().prepare(spec, horizon)
-        return ready.replace(discount=recent.default_discount(horizon)) if self.discount is None else ready
+        return ready.replace(discount=recent.default_discount(spec.arms, horizon)) if self.discount is None else ready
 
     def _start(self, empty: ArmStats | ArmMoments) -> Weighted:
         arms = len(empty.pulls)

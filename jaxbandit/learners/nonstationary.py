@@ -28,8 +28,9 @@ class SlidingWindowUCB(ScoreLearner):
     any real rewards, and uses no side information.
 
     Args:
-        window: The number of rewards $w$ to remember, from 1 to $2^{24}$. `None` means $2 \sqrt{T \ln T}$, rounded,
-            which suits one change in a horizon of $T$ rounds. For $C$ changes, use $2 \sqrt{(T / C) \ln T}$.
+        window: The number of rewards $w$ to remember, from 1 to $2^{24}$. `None` means $2 \sqrt{K T \ln T}$, rounded,
+            which suits $K$ arms and one change in a horizon of $T$ rounds. For $C$ changes, divide it by $\sqrt{C}$.
+            The formula of Garivier and Moulines has no $K$.
         c: The amount of exploration, at least 0. It is the paper's $\xi B^2$, for rewards in $[0, B]$. The paper's
             bound needs $\xi > 1/2$. The default is smaller than that of `UCB1`, because the learner explores again in
             every window.
@@ -55,7 +56,7 @@ class SlidingWindowUCB(ScoreLearner):
         self.set_fields(**recent.window_fields(self.window))
 
     def prepare(self, spec: Spec, horizon: int) -> Learner:
-        return self.replace(window=recent.default_window(horizon)) if self.window is None else self
+        return self.replace(window=recent.default_window(spec.arms, horizon)) if self.window is None else self
 
     def init(self, spec: Spec, key: Key) -> WindowState:
         return WindowState.start(ArmStats.empty(spec.arms), self.room)
@@ -83,8 +84,9 @@ class DiscountedUCB(ScoreLearner):
     accepts any real rewards, and uses no side information.
 
     Args:
-        discount: The factor $\gamma$, in $(0, 1]$. `None` means $1 - 1 / (4 \sqrt{T})$, which suits one change in a
-            horizon of $T$ rounds. For $C$ changes, use $1 - 1 / (4 \sqrt{T / C})$.
+        discount: The factor $\gamma$, in $(0, 1]$. `None` means $1 - 1 / (4 \sqrt{K T})$, which suits $K$ arms and one
+            change in a horizon of $T$ rounds. For $C$ changes, use $T / C$ in place of $T$. The formula of Garivier and
+            Moulines has no $K$.
         c: The amount of exploration, at least 0. It is the paper's $4 \xi B^2$, for rewards in $[0, B]$. The default
             is that of `SlidingWindowUCB`. The paper's bound needs a value above $2 B^2$, which explores much more.
 
@@ -109,7 +111,7 @@ class DiscountedUCB(ScoreLearner):
         self.set_fields(**recent.discount_fields(self.discount))
 
     def prepare(self, spec: Spec, horizon: int) -> Learner:
-        return self.replace(discount=recent.default_discount(horizon)) if self.discount is None else self
+        return self.replace(discount=recent.default_discount(spec.arms, horizon)) if self.discount is None else self
 
     def init(self, spec: Spec, key: Key) -> DiscountedState:
         return DiscountedState.start(spec.arms)

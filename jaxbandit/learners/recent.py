@@ -38,9 +38,9 @@ def window_fields(window: int | None) -> dict[str, int | Room | None]:
     return {"window": window, "room": Room.at_least(1 if window is None else window + 1)}
 
 
-def default_window(horizon: int) -> int:
-    """The window that Garivier and Moulines (2011) choose for one change."""
-    return max(1, round(2 * math.sqrt(horizon * math.log(horizon))))
+def default_window(arms: int, horizon: int) -> int:
+    """The window of Garivier and Moulines (2011) for one change, times sqrt(arms): each window explores every arm."""
+    return min(max(1, round(2 * math.sqrt(arms * horizon * math.log(horizon)))), LONGEST_WINDOW)
 
 
 def _without(arms: ArmStats | ArmMoments, expired: Array, reward: Array) -> ArmStats | ArmMoments:
@@ -86,9 +86,9 @@ def discount_fields(discount: float | None) -> dict[str, float | None]:
     return {"discount": discount, "decay": None if discount is None else 1 - discount}
 
 
-def default_discount(horizon: int) -> float:
-    """The discount that Garivier and Moulines (2011) choose for one change."""
-    return 1 - 1 / (4 * math.sqrt(horizon))
+def default_discount(arms: int, horizon: int) -> float:
+    """The discount of Garivier and Moulines (2011) for one change, with a memory that is sqrt(arms) times as long."""
+    return 1 - 1 / (4 * math.sqrt(arms * horizon))
 
 
 def add_discounted(state: DiscountedState, decay: float, action: Array, reward: Array) -> DiscountedState:

@@ -53,9 +53,9 @@ SCORES = [
     (HARSH, learners.MOSS(4, horizon=150), lambda past: ref.moss(past, 4, 150)),
     (PLAIN, learners.IMED(), ref.imed),
     (HARSH, learners.IMED(), ref.imed),
-    (PLAIN, learners.SlidingWindowUCB(), lambda past: ref.sliding_window(past, 98, 0.6)),
+    (PLAIN, learners.SlidingWindowUCB(), lambda past: ref.sliding_window(past, 196, 0.6)),
     (HARSH, learners.SlidingWindowUCB(15, 2), lambda past: ref.sliding_window(past, 15, 2)),
-    (PLAIN, learners.DiscountedUCB(), lambda past: ref.discounted(past, 1 - 1 / 80, 0.6)),
+    (PLAIN, learners.DiscountedUCB(), lambda past: ref.discounted(past, 1 - 1 / 160, 0.6)),
     (HARSH, learners.DiscountedUCB(0.9, 2), lambda past: ref.discounted(past, 0.9, 2)),
 ]
 

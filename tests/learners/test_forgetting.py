@@ -66,12 +66,37 @@ def test_exp3s_with_contexts_masks_and_late_feedback():
     np.testing.assert_allclose(feedback.probabilities, expected, rtol=5e-5, atol=0)
 
 
-def test_defaults_are_the_papers():
+def test_defaults_follow_their_formulas():
     spec = jb.Spec(3)
-    assert learners.SlidingWindow(MyIndex()).prepare(spec, 10_000).window == 607
-    assert learners.Discounted(MyIndex()).prepare(spec, 10_000).discount == 0.9975
+    assert learners.SlidingWindow(MyIndex()).prepare(spec, 10_000).window == 1051
+    assert learners.Discounted(MyIndex()).prepare(jb.Spec(4), 10_000).discount == 0.99875
     exp3s = learners.EXP3S().prepare(spec, 10_000)
     assert (exp3s.gamma, exp3s.alpha) == pytest.approx((0.06383, 1e-4), rel=1e-4)
+
+
+@pytest.mark.parametrize("kind", [learners.SlidingWindow, learners.Discounted])
+def test_the_learner_sees_its_earlier_rewards_when_it_counts_a_new_one(kind):
+    learner = kind(learners.ExploreThenCommit(pulls=2), 10 if kind is learners.SlidingWindow else 1.0)
+    state, update = learner.init(jb.Spec(2), None), quick_jit(learner.update)
+    for t, reward in enumerate([1.0, 0.5, 7.0], 1):
+        state = update(state, jb.Feedback(jb.Observation(t), 1, reward))
+    arms = learner.statistics(state)
+    assert (arms.pulls.tolist(), arms.mean.tolist()) == ([0, 2], [0, 0.75])
+
+
+@pytest.mark.parametrize("learner", [learners.SlidingWindowUCB(), learners.DiscountedUCB()], ids=str)
+def test_the_defaults_are_near_the_best_settings(learner):
+    """With c=2, or with a memory that ignores the number of arms, the regret is about twice as large."""
+    env = jb.envs.Switching(jb.envs.Uniform(10), rate=3e-4)
+    ready = learner.prepare(env.spec, 5000)
+    factors = np.array([1, 0.5, 2])
+    if isinstance(ready, learners.SlidingWindowUCB):
+        memory = {"window": (ready.window * factors).astype(int).tolist()}
+    else:
+        memory = {"discount": (1 - (1 - ready.discount) / factors).tolist()}
+    result = jb.sweep(env, learner, {"c": sorted({ready.c, 0.6, 2}), **memory}, horizon=5000, seeds=32, record=1)
+    regret = result.final("regret").mean("seed")
+    assert regret.sel(c=ready.c, **{name: values[0] for name, values in memory.items()}) < 1.3 * regret.min()
 
 
 class WarmStart(learners.UCB1):
