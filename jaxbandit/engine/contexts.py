@@ -150,6 +150,14 @@ class IgnoreContext(Wrapper):
     def inner_spec(self, spec: Spec) -> Spec:
         return dataclasses.replace(spec, contexts=None, features=None, per_arm=False, boolean=False, constant=False)
 
+    def prepare(self, spec: Spec, horizon: int) -> Learner:
+        if self.learner.reads in ("context", "features"):
+            raise ValueError(
+                f"{type(self).__name__} needs a learner that uses no side information, such as UCB1, but "
+                f"{type(self.learner).__name__} reads the {self.learner.reads}. Use that learner without this wrapper."
+            )
+        return super().prepare(spec, horizon)
+
     def act(self, state: State, obs: Observation, noise: Noise) -> Decision:
         return super().act(state, Observation(obs.t, available=obs.available), noise)
 

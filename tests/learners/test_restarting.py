@@ -108,6 +108,52 @@ class OwnChoice(learners.UCB1):
         return jb.Decision(state.mean.argmax(), memo=state.mean.max())
 
 
+class OwnGradient(learners.DistributionLearner):
+    """It has a row for each arm, and never reads `feedback.probabilities`. But its rows depend on each other."""
+
+    def init(self, spec, key):
+        return jnp.zeros(spec.arms)
+
+    def probabilities(self, state, obs):
+        return jax.nn.softmax(state)
+
+    def update(self, state, feedback):
+        return state.at[feedback.action].add(feedback.reward * (1 - jax.nn.softmax(state)[feedback.action]))
+
+
+class OwnCounts(learners.ScoreLearner):
+    def init(self, spec, key):
+        return jnp.ones((spec.arms, 2))
+
+    def scores(self, state, obs):
+        return state[:, 0] / state.sum(axis=1)
+
+    def update(self, state, feedback):
+        return state.at[feedback.action].add(jnp.array([feedback.reward, 1 - feedback.reward]))
+
+
+def test_one_arm_of_a_users_learner_is_restarted_alone():
+    learner = learners.Restarting(OwnCounts(), per_arm=True)
+    state = history(envs.Piecewise([[1, 0], [0.1, 0]], [300]), learner, T)[1].learner
+    assert state.starts[0] > 300 and state.starts[1] == 0
+    np.testing.assert_array_equal(state.learner.sum(axis=1), state.counts + 2)
+
+
+def test_per_arm_is_refused_also_when_a_setting_is_traced():
+    def run(gamma):
+        return jb.rollout(ENV, learners.Restarting(learners.EXP3(gamma), per_arm=True), horizon=10).reward
+
+    with pytest.raises(ValueError, match="per_arm=True needs"):
+        jax.eval_shape(run, 0.1)
+
+
+def test_the_default_detector_finds_a_change_in_an_arm_that_is_only_explored():
+    """The cycle of exploration has 46 rounds. With a test in every tenth round, half of the runs miss the change."""
+    env = envs.Piecewise([[0.7, 0.1], [0.7, 0.95]], changes=[5000])
+    result = jb.simulate(env, learners.Restarting(learners.KLUCB()), horizon=10_000, seeds=64, record=1)
+    assert result.final("restarts").min() >= 1
+
+
 class NoPair(OnReward):
     def update(self, state, reward, count, t):
         return reward > 5
@@ -121,6 +167,9 @@ class NoPair(OnReward):
         (ENV, learners.UCB1(), {"exploration": 2}, r"exploration must be in \[0, 1\]"),
         (ENV, learners.UCB1(), {"arm_clocks": True}, "needs per_arm=True"),
         (ENV, learners.GradientBandit(), {"per_arm": True}, "a row for each arm.* GradientBandit"),
+        (ENV, learners.EXP3(), {"per_arm": True}, "per_arm=True needs .* EXP3 also depends on the other arms"),
+        (ENV, learners.AnytimeEXP3(), {"per_arm": True}, "per_arm=True needs .* that arm's rewards alone"),
+        (ENV, OwnGradient(), {"per_arm": True}, "per_arm=True needs .* OwnGradient also depends"),
         (ENV, learners.UCB1(), {"detector": NoPair()}, "must return a pair"),
         (ENV, OwnChoice(), {}, "cannot explore for OwnChoice"),
         (envs.Gaussian([0, 1]), learners.UCB1(), {}, r"GLR\(std=...\)"),

@@ -1,0 +1,67 @@
+"""The learner of an agent file in format 1.
+
+A file holds `None` for a default that depends on the problem. Some of those defaults were computed differently for
+format 1, and the saved state fits only the values of that time. So they are written into the learner as settings.
+"""
+
+import dataclasses
+from typing import TypeVar
+
+from jaxbandit import learners
+from jaxbandit.core.component import Component, settings
+from jaxbandit.core.protocols import Learner, SlateLearner
+from jaxbandit.core.records import Spec
+from jaxbandit.engine.contexts import adapt
+from jaxbandit.learners import recent, separate_arms
+from jaxbandit.support.warn import warn
+
+C = TypeVar("C", bound=Component)
+
+_ANY_HORIZON = 10**6  # for an agent without one, whose settings do not depend on it
+
+
+def as_saved(learner: Learner, spec: Spec, horizon: int | None) -> Learner:
+    """`learner` with the settings that it had when the file was written."""
+    if spec.contexts is not None and learner.reads == "nothing":
+        return _copy_as_saved(learner, spec, horizon)
+    if isinstance(learner, learners.PerContext):
+        return learner.replace(learner=_copy_as_saved(learner.learner, spec, horizon))
+    if isinstance(learner, learners.Wrapper):
+        learner = learner.replace(learner=as_saved(learner.learner, learner.inner_spec(spec), horizon))
+    rounds = horizon or _ANY_HORIZON
+    # A window and a discount did not depend on the number of arms.
+    if isinstance(learner, learners.SlidingWindow | learners.SlidingWindowUCB) and learner.window is None:
+        return learner.replace(window=recent.default_window(1, rounds))
+    if isinstance(learner, learners.Discounted | learners.DiscountedUCB) and learner.discount is None:
+        return learner.replace(discount=recent.default_discount(1, rounds))
+    if isinstance(learner, learners.Restarting) and learner.per_arm:
+        return _restartable(learner, dataclasses.replace(spec, slate=None), rounds)
+    return learner
+
+
+def _copy_as_saved(learner: Learner, spec: Spec, horizon: int | None) -> Learner:
+    """Each context's copy was tuned to the whole horizon."""
+    alone = learners.IgnoreContext(learner).inner_spec(spec)
+    alone = alone if isinstance(learner, SlateLearner) else dataclasses.replace(alone, slate=None)
+    learner = as_saved(learner, alone, horizon)
+    return learner if horizon is None else _filled(learner, learner.prepare(alone, horizon))
+
+
+def _filled(given: C, ready: Component) -> C:
+    """`given`, with the value from `ready` for each setting that is `None`."""
+    if type(given) is not type(ready):
+        return given
+    changes = {
+        name: getattr(ready, name) if value is None else _filled(value, getattr(ready, name))
+        for name, value in settings(given).items()
+        if value is None or isinstance(value, Component)
+    }
+    return given.replace(**changes)
+
+
+def _restartable(learner: learners.Restarting, spec: Spec, horizon: int) -> Learner:
+    """`per_arm=True` was accepted for learners that cannot restart one arm. Both kinds of restart have one state."""
+    if separate_arms.obstacle(adapt(learner.learner, spec, horizon), spec) is None:
+        return learner
+    warn(f"{type(learner.learner).__name__} cannot restart one arm alone, so this agent carries on with per_arm=False")
+    return learner.replace(per_arm=False, arm_clocks=False)
