@@ -20,7 +20,7 @@ MEANS = np.array([[0.5, 0.9, 0.1], [0.9, 0.5, 0.1]])  # for each of two kinds of
 
 
 class Easy(jb.Environment):
-    """Rewards with little noise, so that one run is enough. If it shows side information, the best arm depends on it."""
+    """Rewards with little noise, so that one run is enough. The best arm depends on any side information."""
 
     shows: str = "nothing"
 
