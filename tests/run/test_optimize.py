@@ -151,7 +151,7 @@ SHARES = [[[0.5, 0.5, 0, 0], [0, 0, 0, 1]]]
     ("env", "learner", "field", "start", "ends"),
     [
         (PRIOR, learners.Softmax(0.5), "temperature", 0.5, (0, np.inf)),
-        (TABLE, learners.EXP3(), "gamma", np.sqrt(4 * np.log(4) / (np.e - 1) / 100), (0, 1)),
+        (TABLE, learners.EXP3(), "gamma", np.sqrt(4 * np.log(4) / (np.e - 1) / 50), (0, 1)),
         (PRIOR, learners.EpsilonGreedy(0), "epsilon", 0.01, (0, 1)),
         (PRIOR, learners.IgnoreContext(learners.EpsilonGreedy(schedules.InverseTime())), "epsilon", 5, (0, np.inf)),
         (TABLE, learners.PACBayes(epsilon=0.1), "epsilon", 0.1, (0, 0.25)),
