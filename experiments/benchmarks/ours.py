@@ -45,10 +45,10 @@ LEARNERS = {
     "gaussian": lambda: learners.GaussianThompson(),
     "bayes-ucb": lambda: learners.BayesUCB(),
     "ids": lambda: learners.IDS(),
-    "glr": lambda: learners.Restarting(learners.KLUCB()),
+    "glr": lambda: learners.Restarting(learners.KLUCB(), learners.GLR(every=10, splits=30)),  # as often as the peer
     "moss": lambda: learners.MOSS(),
     "gradient": lambda: learners.GradientBandit(),
-    "window": lambda: learners.SlidingWindowUCB(window=200),  # fixed, or it would follow the horizon
+    "window": lambda: learners.SlidingWindowUCB(200, c=2),  # a fixed window, or it would follow the horizon
     "track-and-stop": lambda: learners.TrackAndStop(DELTA, threshold="heuristic"),
     "linucb": lambda: learners.LinUCB(alpha=1, ridge=1),
     "linthompson": lambda: learners.LinThompson(scale=1, ridge=1),

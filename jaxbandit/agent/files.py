@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TypeAlias, TypeVar
 import jax
 import numpy as np
 
-from jaxbandit.agent import states
+from jaxbandit.agent import first_format, states
 from jaxbandit.agent.labels import Contexts, Labels
 from jaxbandit.agent.settings import Json, MissingError, Reader, Writer
 from jaxbandit.core.component import Component
@@ -32,7 +32,7 @@ A = TypeVar("A", bound="Agent")
 OwnCode: TypeAlias = Learner | type[Component] | Sequence[Learner | type[Component]] | None
 """What a user passes to `Agent.load`, to supply the code that the file does not hold."""
 
-FORMAT, FORMAT_VERSION = "jaxbandit agent", 1
+FORMAT, FORMAT_VERSION = "jaxbandit agent", 2
 
 
 def _path(path: str | os.PathLike[str]) -> Path:
@@ -122,8 +122,8 @@ def _opened(path: Path) -> tuple[dict[str, Json], dict[str, np.ndarray]]:
     def check_format(header: Json) -> None:
         if not isinstance(header, dict) or header.get("format") != FORMAT:
             raise ValueError(f"{path} is not a saved agent, or is damaged: it lacks the header that Agent.save writes")
-        if (version := header.get("version")) != FORMAT_VERSION:
-            raise ValueError(f"{path} has format version {version}; this jaxbandit reads {FORMAT_VERSION}. Upgrade it.")
+        if (version := header.get("version")) not in (1, FORMAT_VERSION):
+            raise ValueError(f"{path} has format version {version}; this jaxbandit reads 1 and 2. Upgrade it.")
 
     content = path.read_bytes()
     if not content.startswith(b"PK"):
@@ -153,6 +153,8 @@ def read(kind: type[A], path: str | os.PathLike[str], learner: OwnCode) -> A:
             raise ValueError(f"cannot load {path}: {error}") from None
         if like is not None and not _same(own, like):
             warn(f"{path} holds {own!r}, which is used in place of the given {like!r}")
+        if header["version"] == 1:
+            own = first_format.as_saved(own, spec, saved["horizon"])
         agent = kind(own, spec, seed=saved["seed"], horizon=saved["horizon"])
         try:
             _resume(agent, saved)

@@ -187,8 +187,8 @@ def test_newer_and_foreign_files_are_refused(saved):
     rewrite(saved, lambda header: header["learner"].update({"class": "jaxbandit.learners.Future"}))
     with pytest.raises(ValueError, match=r"jaxbandit.learners.Future, which this version of jaxbandit does not have"):
         jb.Agent.load(saved)
-    rewrite(saved, lambda header: header.update(version=2))
-    with pytest.raises(ValueError, match=r"format version 2; this jaxbandit reads 1\. Upgrade"):
+    rewrite(saved, lambda header: header.update(version=3))
+    with pytest.raises(ValueError, match=r"format version 3; this jaxbandit reads 1 and 2\. Upgrade"):
         jb.Agent.load(saved)
     np.savez(saved, x=[1])
     for other in (saved, __file__):
