@@ -44,14 +44,16 @@ package:
 	.ci/package $(PYTHON)
 
 # Every dependency at its lower bound, in an environment of its own. Old packages use deprecated parts of each other,
-# and pandas 2 cannot hold the label 10**400.
+# pandas 2 cannot hold the label 10**400, and the oldest xarray cannot join along its string index.
 oldest: $(BIN)/python
 	$(BIN)/python -m pip install --quiet "uv>=0.8"
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(VENV)-oldest
 	$(BIN)/uv pip install --quiet --python $(VENV)-oldest --resolution lowest-direct --editable ".[test]"
+	PYTHONWARNINGS=ignore::DeprecationWarning \
 	$(VENV)-oldest/bin/pytest -q -n 2 --dist worksteal -W ignore::DeprecationWarning \
 	  tests/data tests/test_cli.py tests/test_machine.py tests/results/test_files.py tests/results/test_tables.py \
-	  --deselect "tests/results/test_files.py::test_odd_labels_come_back_with_their_values_and_types[vast]"
+	  --deselect "tests/results/test_files.py::test_odd_labels_come_back_with_their_values_and_types[vast]" \
+	  --deselect "tests/results/test_files.py::test_labels_from_pandas_are_saved[string]"
 
 # Python 3.13 with the newest JAX, for: make VENV=.venv-newest test
 newest:

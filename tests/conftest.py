@@ -18,7 +18,7 @@ os.environ.update(JAX_COMPILATION_CACHE_DIR=_compiled, JAX_PERSISTENT_CACHE_MIN_
 os.environ["JAXBANDIT_CACHE"] = "off"  # tests count compilations, and must leave the user's own cache alone
 # pytest's filter does not reach a child process, such as the one that runs a page of the manual.
 _tornado = "ignore:There is no current event loop:DeprecationWarning"  # it causes this in a notebook's kernel
-os.environ["PYTHONWARNINGS"] = f"error::DeprecationWarning,error::FutureWarning,{_tornado}"
+os.environ.setdefault("PYTHONWARNINGS", f"error::DeprecationWarning,error::FutureWarning,{_tornado}")
 
 # The tests' own small programs compile sooner on XLA's older code generator. The tuned engine makes its own choice.
 if jaxlib.version.__version__.startswith("0.10."):  # later versions abort on the first flag

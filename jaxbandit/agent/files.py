@@ -155,6 +155,7 @@ def read(kind: type[A], path: str | os.PathLike[str], learner: OwnCode) -> A:
             warn(f"{path} holds {own!r}, which is used in place of the given {like!r}")
         if header["version"] == 1:
             own = first_format.as_saved(own, spec, saved["horizon"])
+            saved["state"] = first_format.with_counters(saved["state"], own)
         agent = kind(own, spec, seed=saved["seed"], horizon=saved["horizon"])
         try:
             _resume(agent, saved)

@@ -1,4 +1,4 @@
-"""The learner of an agent file in format 1.
+"""Opening an agent file of format 1.
 
 A file holds `None` for a default that depends on the problem. Some of those defaults were computed differently for
 format 1, and the saved state fits only the values of that time. So they are written into the learner as settings.
@@ -7,12 +7,15 @@ format 1, and the saved state fits only the values of that time. So they are wri
 import dataclasses
 from typing import TypeVar
 
+import numpy as np
+
 from jaxbandit import learners
 from jaxbandit.core.component import Component, settings
 from jaxbandit.core.protocols import Learner, SlateLearner
 from jaxbandit.core.records import Spec
 from jaxbandit.engine.contexts import adapt
 from jaxbandit.learners import recent, separate_arms
+from jaxbandit.sampling.arms import NO_ARM
 from jaxbandit.support.warn import warn
 
 C = TypeVar("C", bound=Component)
@@ -65,3 +68,23 @@ def _restartable(learner: learners.Restarting, spec: Spec, horizon: int) -> Lear
         return learner
     warn(f"{type(learner.learner).__name__} cannot restart one arm alone, so this agent carries on with per_arm=False")
     return learner.replace(per_arm=False, arm_clocks=False)
+
+
+def with_counters(arrays: dict[str, np.ndarray], learner: Learner) -> dict[str, np.ndarray]:
+    """The saved `arrays` of `learner`'s state, with those of a sliding window in today's form.
+
+    Its ring used only `window + 1` slots, and its other counters followed from `seen`.
+    """
+    windowed = learners.SlidingWindow | learners.SlidingWindowUCB
+    while not isinstance(learner, windowed) and hasattr(learner, "learner"):
+        learner = learner.learner
+    if not isinstance(learner, windowed) or (window := learner.window) is None:
+        return arrays
+    path = next(name for name in arrays if name.endswith(".lap.pulls")).removesuffix("lap.pulls")
+    seen, old = arrays[f"{path}seen"], arrays[f"{path}ring"]
+    ring = np.full_like(old, NO_ARM)
+    for copy in np.ndindex(seen.shape):
+        kept = np.arange(max(int(seen[copy]) - window - 1, 0), int(seen[copy]))
+        ring[copy][kept % old.shape[-2]] = old[copy][kept % (window + 1)]
+    new = {"ring": ring, "dropped": np.maximum(seen - window, 0), "lap_start": seen - seen % window}
+    return arrays | {path + name: np.asarray(array) for name, array in new.items()}

@@ -185,9 +185,10 @@ class PerContext(IgnoreContext):
 
     Defaults that depend on the horizon $T$ are tuned to the copy's share of it. With $C$ contexts and $K$ arms, each
     copy starts with those for $T / C$ rounds, or for $10 K$ rounds if that is more and the run is that long. If its
-    context proves much more frequent, its real-valued defaults, such as `gamma` or `discount`, change to those for 4,
-    16, 64 ... times as many rounds, up to $T$. Whole numbers, such as `window`, stay fixed. A learner whose `prepare`
-    sets a shape or a `static` field from the horizon gets the whole horizon, since one context may get every round.
+    context proves much more frequent, its `horizon`, its sliding window and its real-valued defaults, such as `gamma`,
+    change to those for 4, 16, 64 ... times as many rounds, up to $T$. Other whole numbers, such as `budget`, stay
+    fixed. A learner whose `prepare` sets a shape or a `static` field from the horizon gets the whole horizon, since one
+    context may get every round.
 
     The state has two fields: `states`, with the contexts in the first axis, and `visits`. The wrapper accepts the same
     rewards as its learner.

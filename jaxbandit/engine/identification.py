@@ -1,6 +1,7 @@
 """Asking any learner whether it stops, and which arm it recommends."""
 
 import inspect
+from typing import Any
 
 import jax.numpy as jnp
 from jax import Array
@@ -19,7 +20,7 @@ def check_bases(learner: Learner) -> None:
         if identifies and getattr(kind, name) is not getattr(Identifier, name):
             continue
         for base in kind.__mro__:
-            if name in vars(base) and base is not Identifier and _takes_a_round(vars(base)[name]):
+            if name in vars(base) and base is not Identifier and _takes_a_round(vars(base)[name], learner):
                 remedy = f"Put {base.__name__} before" if identifies else "Add"
                 raise TypeError(
                     f"{base.__name__}.{name} would never be called. {remedy} jb.Identifier "
@@ -28,13 +29,14 @@ def check_bases(learner: Learner) -> None:
                 )
 
 
-def _takes_a_round(method: object) -> bool:
+def _takes_a_round(method: Any, learner: Learner) -> bool:
     """Whether `method` can be called like those of `Identifier`. Otherwise it only shares a name with one."""
-    if not inspect.isfunction(method):
+    if not callable(method) and not isinstance(method, classmethod):
         return False
+    bound = method.__get__(learner, type(learner)) if hasattr(method, "__get__") else method
     try:
-        inspect.signature(method).bind("self", "state", "spec", "t")
-    except TypeError:
+        inspect.signature(bound).bind("state", "spec", "t")
+    except (TypeError, ValueError):
         return False
     return True
 

@@ -21,7 +21,7 @@ from jaxbandit.typing import ArrayLike, PyTree
 Tree = TypeVar("Tree")
 
 Rates: TypeAlias = dict[int, tuple[ArrayLike, ...]]
-"""For the index of each real leaf that depends on the horizon, its values for the larger shares."""
+"""For the index of each leaf that follows the horizon, its values for the larger shares."""
 
 _STEP = 4  # most rates follow the square root of the horizon, so the nearest one is off by at most 41%
 _MIN_PULLS = 10  # with fewer rounds per arm, defaults degenerate: a window would be shorter than one pull of each arm
@@ -40,7 +40,8 @@ def tuned(prepare: Callable[[int], Tree], spec: Spec, horizon: int) -> tuple[Tre
     if any(_sizes(one) != _sizes(whole) for one in learners):
         return whole, {}  # the horizon sets a size, and any one context may get all the rounds
     columns = enumerate(zip(*map(jax.tree.leaves, learners), strict=True))
-    rates = {index: values[1:] for index, values in columns if _is_rate(values)}
+    paths = [jax.tree_util.keystr(path) for path, _ in jax.tree.leaves_with_path(whole)]
+    rates = {index: values[1:] for index, values in columns if _is_rate(paths[index], values)}
     return jax.tree.map(lambda own, x: x if _is_room(x) else own, equal, whole, is_leaf=_is_room), rates
 
 
@@ -65,9 +66,12 @@ def _sizes(learner: PyTree) -> tuple[object, list[tuple[int, ...]]]:
     return structure, [np.shape(leaf) for leaf in leaves]
 
 
-def _is_rate(values: tuple[ArrayLike, ...]) -> bool:
-    """Whether a setting is real, and depends on the horizon. A whole number, such as a window, can shape the state."""
-    first = values[0]
-    if all(value is first for value in values) or not jnp.issubdtype(jnp.result_type(values[-1]), jnp.floating):
+def _is_rate(path: str, values: tuple[ArrayLike, ...]) -> bool:
+    """Whether a setting depends on the horizon, and may change during a run.
+
+    That is safe for a real number, and for the horizon itself. Other whole numbers can give the state its meaning.
+    """
+    first, is_real = values[0], jnp.issubdtype(jnp.result_type(values[-1]), jnp.floating)
+    if all(value is first for value in values) or not (is_real or path.endswith(".horizon")):
         return False
     return any(checks.is_traced(value) or not np.array_equal(value, first) for value in values)

@@ -28,7 +28,9 @@ class _Changing(Environment):
             self.set_fields(std=checks.number("std", std, 0))
         name = "means" if std is not None else "with std=None, rewards are 0 or 1, so means"
         self.set_fields(means=priors.checked(name, self.means, axes, *_range(std)))
-        priors.check_gaps("means", self.means)
+        if not isinstance(self.means, Prior) and not checks.is_traced(self.means):
+            for phase in np.atleast_2d(self.means):  # any one phase can take most of the rounds
+                rounding.check_gaps("means", phase, std)
         if std is not None:
             rounding.check_spread("std", std, priors.level(self.means))
 

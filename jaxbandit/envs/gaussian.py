@@ -45,7 +45,7 @@ class Gaussian(Environment):
         std = checks.array("std", self.std, ("arms",), 0) if per_arm else checks.number("std", self.std, 0)
         checks.one_or_each("std", std, priors.shape_of(means)[0])
         self.set_fields(means=means, std=std)
-        priors.check_gaps("means", means)
+        priors.check_gaps("means", means, std)
         rounding.check_spread("std", std, priors.level(means))
 
     @property

@@ -209,10 +209,10 @@ def checked(
     return value
 
 
-def check_gaps(name: str, value: ArrayLike | Prior) -> None:
+def check_gaps(name: str, value: ArrayLike | Prior, noise: ArrayLike | None = None) -> None:
     """Like `rounding.check_gaps`, for a value that may be a `Prior`. A built-in prior checks its own spread."""
     if not isinstance(value, Prior):
-        rounding.check_gaps(name, value)
+        rounding.check_gaps(name, value, noise)
 
 
 def level(value: ArrayLike | Prior) -> ArrayLike:

@@ -11,6 +11,7 @@ from jaxbandit.typing import ArrayLike
 GAP_STEPS = 100
 """A gap must span this many floats. A learner's estimates are floats too, so even an exact gap needs room inside it."""
 
+_NOISE_STEPS = 100_000  # under more noise than this, a near tie stays hidden for millions of pulls
 _MAX_CELLS = 2**20  # in a larger table, only evenly spaced rows are checked
 
 
@@ -30,16 +31,22 @@ def _step(level: ArrayLike) -> np.ndarray:
     return np.spacing(np.minimum(np.abs(level), checks.FLOAT32_MAX / 2).astype(np.float32))
 
 
-def check_gaps(name: str, table: ArrayLike) -> None:
-    """Refuse gaps to the best arm that float32 cannot resolve to 1%. The arms are the last axis of `table`."""
+def check_gaps(name: str, table: ArrayLike, noise: ArrayLike | None = None) -> None:
+    """Refuse gaps to the best arm that float32 cannot resolve to 1%. The arms are the last axis of `table`.
+
+    `noise` is the standard deviation of the rewards. If it is unknown or 0, it counts as 1, as for the learners.
+    """
     if not _in_float32(table):
         return
+    noise = 1 if noise is None or checks.is_traced(noise) else np.max(noise) or 1
     table = np.asarray(table)
     rows = table.reshape(-1, table.shape[-1])[:: -(-table.size // _MAX_CELLS)]
-    best = rows.max(axis=1, keepdims=True)
-    gaps, arms = best - rows, rows.shape[1]
-    real = gaps > 1e-14 * abs(best)  # ignore a gap like that between 0.1 + 0.2 and 0.3
-    errors = np.minimum(_step(best) / np.where(real, gaps, np.inf), 1)
+    best, rounded = rows.max(axis=1, keepdims=True), rows.astype(np.float32).astype(np.float64)
+    gaps, step, arms = best - rows, _step(best), rows.shape[1]
+    real = np.where(gaps > 1e-14 * abs(best), gaps, np.inf)  # ignore a gap like that between 0.1 + 0.2 and 0.3
+    # A near tie matters if a learner could see it through the noise, or if rounding changes even the widest gap.
+    changed = abs(np.ptp(rounded, axis=1) - gaps.max(axis=1)) > gaps.max(axis=1) / GAP_STEPS
+    errors = np.where(changed[:, None] | (noise / _NOISE_STEPS < step), np.minimum(step / real, 1), 0)
     # Random values have a few near ties by chance. So a row is lost only if 1 gap in 100 has an error of 1%, or 1 gap
     # in 10,000 has one of 100%, and a table is lost only if a tenth of its rows are.
     ranked = -np.sort(-errors, axis=1)
@@ -48,7 +55,7 @@ def check_gaps(name: str, table: ArrayLike) -> None:
         row, arm = np.unravel_index(errors.argmax(), errors.shape)
         _refuse(
             f"float32 cannot resolve a gap of {gaps[row, arm]:.3g} between the {name} of two arms near "
-            f"{best[row, 0]:.3g}, where a gap must be 0 or at least {GAP_STEPS * _step(best[row, 0]):.3g}"
+            f"{best[row, 0]:.3g}, where a gap must be 0 or at least {GAP_STEPS * step[row, 0]:.3g}"
         )
 
 

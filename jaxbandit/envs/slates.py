@@ -6,6 +6,7 @@ import math
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from jaxbandit.core import checks
@@ -60,7 +61,6 @@ class _Independent(Environment):
     def _check(self, binary: bool, remedy: str = "") -> None:
         if not isinstance(self.means, Environment):
             self.set_fields(means=priors.checked("means", self.means, ("arms",), *((0, 1) if binary else ())))
-            priors.check_gaps("means", self.means)
         elif (spec := self.means.spec).slate is not None:
             raise ValueError(f"means must be an environment that plays one arm per round, got {self.means!r}")
         elif any(isinstance(env, Corrupted) for env in nested(self.means)):
@@ -73,6 +73,9 @@ class _Independent(Environment):
             )
         arms = self.env.spec.arms
         self.set_fields(arms=arms, plays=checks.integer("plays", checks.size("plays", self.plays), high=arms))
+        if not isinstance(self.means, Environment | Prior) and not checks.is_traced(self.means):
+            # The gaps that matter are those to the last arm of the best slate.
+            rounding.check_gaps("means", np.sort(self.means)[: arms - self.plays + 1], self._rules()[1])
 
     @property
     def spec(self) -> Spec:
@@ -157,11 +160,11 @@ class MultiplePlays(_Independent):
     std: float | None = None
 
     def __post_init__(self) -> None:
-        self._check(self.std is None, "; give std= for Gaussian rewards")
         if self.std is not None:
             self.set_fields(std=checks.number("std", self.std, 0))
-            if not isinstance(self.means, Environment):
-                rounding.check_spread("std", self.std, priors.level(self.means))
+        self._check(self.std is None, "; give std= for Gaussian rewards")
+        if self.std is not None and not isinstance(self.means, Environment):
+            rounding.check_spread("std", self.std, priors.level(self.means))
 
     def _rules(self) -> tuple[Slate, float | None]:
         return Slate(self.plays), self.std

@@ -112,7 +112,9 @@ class CUSUM(Detector):
     suit rewards in an interval of length 1.
 
     Args:
-        warmup: The number of rewards that estimate $u$, at least 1. These rewards are not tested.
+        warmup: The number of rewards that estimate $u$, at least 1. These rewards are not tested. `None` means
+            $\sqrt{T \ln T / K} / 3$, rounded up, and at most 200. With $K$ arms and a horizon of $T$ rounds, the
+            default exploration of `Restarting` gives every arm that many rewards in the first third of the run.
         epsilon: The deviation $\epsilon$ from $u$ that is ignored, at least 0. It should be well below the smallest
             change that you want to detect.
         threshold: The value that a sum must exceed, at least 0. `None` means $\ln T$, which suits one change in a
@@ -131,24 +133,27 @@ class CUSUM(Detector):
         problem](https://arxiv.org/abs/1711.03539).
     """
 
-    warmup: int = 200
+    warmup: int | None = None
     epsilon: float = 0.1
     threshold: float | None = None
 
     def __post_init__(self) -> None:
-        self.set_fields(warmup=checks.integer("warmup", self.warmup))
+        if self.warmup is not None:
+            self.set_fields(warmup=checks.integer("warmup", self.warmup))
         checks.number("epsilon", self.epsilon, 0)
         if self.threshold is not None:
             self.set_fields(threshold=checks.number("threshold", self.threshold, 0))
 
     def prepare(self, spec: Spec, horizon: int) -> Detector:
-        return self.replace(threshold=math.log(horizon)) if self.threshold is None else self
+        explored = math.sqrt(horizon * math.log(horizon) / spec.arms)
+        warmup = min(max(math.ceil(explored / 3), 1), 200) if self.warmup is None else self.warmup
+        return self.replace(warmup=warmup, threshold=math.log(horizon) if self.threshold is None else self.threshold)
 
     def init(self) -> Walks:
         return Walks(Sum.zeros(), jnp.zeros((), float), jnp.zeros((), float))
 
     def update(self, state: Walks, reward: Array, count: Array, t: Array) -> tuple[Walks, Array]:
-        assert self.threshold is not None
+        assert self.warmup is not None and self.threshold is not None
         testing = count > self.warmup
         step = jnp.where(testing, reward - state.total.value / jnp.asarray(self.warmup, float), 0)
         up, down = jnp.maximum(state.up + step - self.epsilon, 0), jnp.maximum(state.down - step - self.epsilon, 0)

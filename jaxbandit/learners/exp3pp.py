@@ -42,15 +42,15 @@ class EXP3PlusPlus(DistributionLearner):
     w_a = \sqrt{\frac{\ln(K t^\alpha)}{2 N_a}}.$$
 
     Here $\hat\mu_a$ is the arm's mean reward so far, and $N_a$ is its number of pulls. The algorithm is that of Seldin
-    and Slivkins, with the gap estimates and defaults of Seldin and Lugosi. They play each arm once first; here, an arm
+    and Slivkins, with the gap estimates of Seldin and Lugosi. They play each arm once first; here, an arm
     with no pulls has an infinite $w_a$ instead. It does not need to know the horizon.
 
     It accepts rewards in $[0, 1]$, which an adversary may choose. It reads no side information.
 
     Args:
         alpha: The $\alpha$ that sets the width of the confidence intervals, at least 0.
-        beta: The $\beta$ that sets how much a clearly worse arm is explored, above 0. The default is the value in the
-            paper's proof. With two arms it has no effect in the first $10^8$ rounds, so try far smaller values too.
+        beta: The $\beta$ that sets how much a clearly worse arm is explored, above 0. The adversarial bound holds for
+            any value. The stochastic bound of Seldin and Lugosi needs 256, which explores as much as `EXP3` does.
         scale: The factor of the learning rate $\eta$, above 0.
 
     Examples:
@@ -72,7 +72,7 @@ class EXP3PlusPlus(DistributionLearner):
     rewards = (0.0, 1.0)
 
     alpha: float = 3.0
-    beta: float = 256.0
+    beta: float = 0.1
     scale: float = 0.5
 
     def __post_init__(self) -> None:

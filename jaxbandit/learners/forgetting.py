@@ -154,6 +154,7 @@ class SlidingWindow(_Forgetting):
     """
 
     window: int | None = None
+    length: float = derived()
     room: Room = derived()
 
     def __post_init__(self) -> None:
@@ -168,8 +169,7 @@ class SlidingWindow(_Forgetting):
         return WindowState.start(empty, self.room)
 
     def _add(self, kept: WindowState, action: Array, reward: Array) -> WindowState:
-        assert self.window is not None
-        return recent.slide(kept, self.window, action, reward)
+        return recent.slide(kept, self.length, action, reward)
 
     def statistics(self, state: Memory) -> Statistics:
         arms = state.kept.recent
@@ -179,7 +179,7 @@ class SlidingWindow(_Forgetting):
         return Tallies(wins, arms.pulls - wins)
 
     def _clock(self, state: Memory, t: Array) -> Array:
-        return jnp.minimum(t, self.window)
+        return jnp.minimum(t, jnp.asarray(self.length).astype(jnp.result_type(t)))
 
 
 class _WeightedStats(ArmStats):

@@ -73,11 +73,11 @@ class EpsilonGreedy(DistributionLearner):
 class Softmax(DistributionLearner):
     r"""Draws an arm with a probability that grows exponentially with its mean reward so far.
 
-    This is also called Boltzmann exploration. It plays arm $a$ with probability
+    This is also called Boltzmann exploration. It first plays each arm once. It then plays arm $a$ with probability
 
     $$p_a = \frac{\exp(\hat\mu_a / \tau)}{\sum_b \exp(\hat\mu_b / \tau)},$$
 
-    where $\hat\mu_a$ is the arm's mean reward so far, or 0 before its first pull.
+    where $\hat\mu_a$ is the arm's mean reward so far.
 
     It accepts any real rewards, and reads no side information.
 
@@ -102,7 +102,10 @@ class Softmax(DistributionLearner):
         checks.positive("temperature", self.temperature)
 
     def probabilities(self, state: ArmStats, obs: Observation) -> Array:
-        return jax.nn.softmax(state.mean / self.temperature, where=obs.available)
+        # An untried arm has a mean of 0. Beside large rewards, it would never be drawn.
+        offered = jnp.ones(len(state.pulls), bool) if obs.available is None else obs.available
+        untried = offered & (state.pulls == 0)
+        return jax.nn.softmax(state.mean / self.temperature, where=jnp.where(untried.any(), untried, offered))
 
 
 class ExploreThenCommit(ScoreLearner):

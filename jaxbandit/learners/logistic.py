@@ -2,27 +2,38 @@
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
-from jaxbandit.core.arithmetic import divisor
 from jaxbandit.core.fusion import jitted
 from jaxbandit.core.protocols import Learner
 from jaxbandit.core.records import Feedback
 from jaxbandit.learners.linear import LinThompson, LinUCB, Ridge
 
+_NEWTON_STEPS = 32  # if the logit has a prior variance of v, about 3 + ln v steps are needed
+
 
 @jitted
-def _beta_step(logit: Array, variance: Array, reward: Array) -> tuple[Array, Array]:
-    """The error and the curvature for which `Ridge.moved` gives the logit the mode and variance of its Beta posterior.
+def _step(mean: Array, variance: Array, reward: Array) -> tuple[Array, Array]:
+    """The error and the curvature for `Ridge.moved`, which then takes the logit to the mode of its posterior.
 
-    A Laplace update would add the curvature at the present estimate, and keep it however far the estimate then moves.
-    With rare rewards, the first estimates would outweigh all the later data.
+    The mode z solves z = mean + variance (reward - sigmoid(z)).
     """
-    p, q = jax.nn.sigmoid(logit), jax.nn.sigmoid(-logit)
-    up, down = reward * variance * q, (1 - reward) * variance * p  # the growth of a and of b, as shares of them
-    kept = q / (1 + up) + p / (1 + down)  # the new variance, as a share of the old
-    error = (jnp.log1p(up) - jnp.log1p(down)) / divisor(variance * kept)
-    return error, (reward * q**2 / (1 + up) + (1 - reward) * p**2 / (1 + down)) / kept
+
+    def linearised(z: Array) -> tuple[Array, Array]:
+        p, q = jax.nn.sigmoid(z), jax.nn.sigmoid(-z)
+        return p * q, reward * q - (1 - reward) * p + p * q * (z - mean)
+
+    def newton(_: Array, z: Array) -> Array:
+        curvature, error = linearised(z)
+        return mean + variance * error / (1 + variance * curvature)
+
+    # From any point between 0 and the mode, Newton's method never overshoots.
+    far = mean + variance * linearised(mean)[1]
+    start = jnp.clip(0, jnp.minimum(mean, far), jnp.maximum(mean, far))
+    mode = lax.fori_loop(0, _NEWTON_STEPS, newton, start)
+    (at_mode, error), sigmoid = linearised(mode), jax.nn.sigmoid
+    curvature = reward * sigmoid(-mean) * sigmoid(-mode) + (1 - reward) * sigmoid(mean) * sigmoid(mode)
+    return error * (1 + variance * curvature) / (1 + variance * at_mode), curvature
 
 
 class _Logistic(Learner):
@@ -33,8 +44,8 @@ class _Logistic(Learner):
 
     def update(self, state: Ridge, feedback: Feedback) -> Ridge:
         x, arm = feedback.obs.features, feedback.action
-        step = _beta_step(state.mean(x)[arm], state.width(x)[arm] ** 2, jnp.asarray(feedback.reward, float))
-        return state.moved(x, arm, *step, feedback.obs.t)
+        error, curvature = _step(state.mean(x)[arm], state.width(x)[arm] ** 2, jnp.asarray(feedback.reward, float))
+        return state.moved(x, arm, error, curvature, feedback.obs.t)
 
 
 class LogisticUCB(_Logistic, LinUCB):
@@ -46,14 +57,19 @@ class LogisticUCB(_Logistic, LinUCB):
 
     $$\hat w^\top x + \alpha \sqrt{x^\top A^{-1} x}.$$
 
-    It starts from $\hat w = 0$ and $A = \lambda I$. To learn from a reward $r$, it finds the distribution
-    $\operatorname{Beta}(a, b)$ of the arm's mean for which
+    It starts from $\hat w = 0$ and $A = \lambda I$. After each reward $r$, it first updates
 
-    $$\hat w^\top x = \ln \frac{a}{b}, \qquad x^\top A^{-1} x = \frac{1}{a} + \frac{1}{b}.$$
+    $$\hat w \leftarrow \arg\min_v \left( \frac{1}{2} (v - \hat w)^\top A (v - \hat w) +
+    \ln(1 + e^{v^\top x}) - r\, v^\top x \right),$$
 
-    It adds $r$ to $a$, and $1 - r$ to $b$. It then moves $\hat w$ along $A^{-1} x$, and adds a multiple of $x x^\top$
-    to $A$, so that both equations hold again. This conjugate update stays close to an exact fit even if rewards are
-    rare.
+    and then
+
+    $$A \leftarrow A + \bigl( r (1 - p) (1 - p') + (1 - r) p p' \bigr)\, x x^\top,$$
+
+    where $p$ and $p'$ are $\sigma(\hat w^\top x)$ with the old and the new weights. This is Algorithm 3 of the paper,
+    with batches of one example, the full matrix $A$ instead of its diagonal, and another factor in place of
+    $p' (1 - p')$. Both factors have the same mean once the model is right. But if rewards are rare, the paper's factor
+    lets the first, far too high estimates outweigh all the later data.
 
     Each arm has its own model, unless each arm has its own features. No intercept is added. The learner needs features,
     and rewards in $[0, 1]$.
@@ -71,8 +87,8 @@ class LogisticUCB(_Logistic, LinUCB):
         [0, 1]
 
     References:
-        West, Harrison and Migon (1985), [Dynamic generalized linear models and Bayesian
-        forecasting](https://doi.org/10.1080/01621459.1985.10477131), for the conjugate update.
+        Chapelle and Li (2011), [An empirical evaluation of Thompson
+        sampling](https://papers.nips.cc/paper/4321-an-empirical-evaluation-of-thompson-sampling).
     """
 
     alpha: float = 2.0

@@ -49,6 +49,7 @@ class SlidingWindowUCB(ScoreLearner):
 
     window: int | None = None
     c: float = 0.6
+    length: float = derived()
     room: Room = derived()
 
     def __post_init__(self) -> None:
@@ -62,12 +63,11 @@ class SlidingWindowUCB(ScoreLearner):
         return WindowState.start(ArmStats.empty(spec.arms), self.room)
 
     def scores(self, state: WindowState, obs: Observation) -> Array:
-        pulls, span = state.recent.pulls, jnp.minimum(obs.t, self.window).astype(float)
+        pulls, span = state.recent.pulls, jnp.minimum(jnp.asarray(obs.t, float), self.length)
         return jnp.where(pulls > 0, state.recent.mean + jnp.sqrt(self.c * jnp.log(span) / divisor(pulls)), jnp.inf)
 
     def update(self, state: WindowState, feedback: Feedback) -> WindowState:
-        assert self.window is not None
-        return recent.slide(state, self.window, feedback.action, feedback.reward)
+        return recent.slide(state, self.length, feedback.action, feedback.reward)
 
 
 class DiscountedUCB(ScoreLearner):

@@ -22,20 +22,28 @@ class WindowState(NamedTuple):
     """The statistics of the rewards in the window, and a ring buffer of those rewards."""
 
     recent: ArmStats | ArmMoments
-    lap: ArmStats | ArmMoments  # the rewards since `seen` was last a multiple of the window
+    lap: ArmStats | ArmMoments  # the rewards after the first `lap_start`
     ring: Array  # (room, 2): arm and reward
     seen: Array
+    dropped: Array  # the number of rewards that have left the window
+    lap_start: Array
 
     @classmethod
     def start(cls, empty: ArmStats | ArmMoments, room: Room) -> "WindowState":
         """The state before any reward."""
-        return cls(empty, empty, jnp.full((room.size, 2), sampling.NO_ARM, float), jnp.int32(0))
+        return cls(empty, empty, jnp.full((room.size, 2), sampling.NO_ARM, float), *[jnp.int32(0)] * 3)
 
 
-def window_fields(window: int | None) -> dict[str, int | Room | None]:
-    """A learner's fields: the checked `window`, and the `room` of its buffer."""
-    window = None if window is None else checks.integer("window", window, high=LONGEST_WINDOW)
-    return {"window": window, "room": Room.at_least(1 if window is None else window + 1)}
+def window_fields(window: int | None) -> dict[str, int | float | Room | None]:
+    """A learner's fields: the checked `window`, the `room` of its buffer, and its `length`.
+
+    The length is the window as a real number. A copy for one context adapts such settings to its share of the rounds.
+    """
+    if window is None:
+        return {"window": None, "length": None, "room": Room.at_least(1)}
+    window = checks.integer("window", window, high=LONGEST_WINDOW)
+    length = jnp.asarray(window, float) if checks.is_traced(window) else float(window)
+    return {"window": window, "length": length, "room": Room.at_least(window + 1)}
 
 
 def default_window(arms: int, horizon: int) -> int:
@@ -54,18 +62,21 @@ def _without(arms: ArmStats | ArmMoments, expired: Array, reward: Array) -> ArmS
     return ArmMoments(*rest, Sum(*(jnp.where(is_zero, 0, part) for part in squares)))
 
 
-def slide(state: WindowState, window: int, action: Array, reward: Array) -> WindowState:
-    """The window after one more reward."""
+def slide(state: WindowState, length: float, action: Array, reward: Array) -> WindowState:
+    """The window after one more reward. It grows until it has `length` rewards, and never shrinks."""
     # A spare slot lets us write before we read. In the other order, XLA would copy the whole buffer.
-    slots, seen = window + 1, state.seen + 1
+    slots, seen = len(state.ring), state.seen + 1
     ring = state.ring.at[state.seen % slots].set(jnp.array([action, reward], float))
-    old_arm, old_reward = ring[seen % slots]
-    expired = jnp.arange(len(state.recent.pulls), dtype=float) == old_arm
+    old_arm, old_reward = ring[state.dropped % slots]
+    drops = seen - state.dropped > jnp.asarray(length).astype(jnp.int32)
+    expired = drops & (jnp.arange(len(state.recent.pulls), dtype=float) == old_arm)
     recent = _without(state.recent.add(action, reward), expired, old_reward)
+    dropped = state.dropped + drops.astype(jnp.int32)
     # Once per window, `lap` holds the same rewards, summed without subtraction. Using it clears the rounding errors.
-    lap, full = state.lap.add(action, reward), seen % window == 0
+    lap, full = state.lap.add(action, reward), dropped == state.lap_start
     recent = jax.tree.map(lambda new, old: jnp.where(full, new, old), lap, recent)
-    return WindowState(recent, jax.tree.map(lambda part: jnp.where(full, 0, part), lap), ring, seen)
+    lap = jax.tree.map(lambda part: jnp.where(full, 0, part), lap)
+    return WindowState(recent, lap, ring, seen, dropped, jnp.where(full, seen, state.lap_start))
 
 
 class DiscountedState(NamedTuple):

@@ -21,6 +21,7 @@ from jaxbandit.data import Log, requirements
 from jaxbandit.data.propensities import ROUNDING
 from jaxbandit.engine import faults, memory, rounds
 from jaxbandit.engine.contexts import adapt
+from jaxbandit.engine.identification import can_stop
 from jaxbandit.engine.mistakes import user_errors
 from jaxbandit.engine.runs import PerRun
 from jaxbandit.engine.setup import as_arrays
@@ -249,6 +250,12 @@ def replay(
     log, named, seeds = requirements.checked(log), arguments.named(learners), arguments.seed_list(seeds)
     horizon = None if horizon is None else arguments.checked_horizon(horizon)
     shuffle = checks.flag("shuffle", shuffle)
+    for name in named:
+        if can_stop(named[name]):
+            raise ValueError(
+                f"learner {name!r} has a stopping rule, but replay measures the reward of runs that go on. "
+                "Use a learner that never stops, or simulate this one in an environment."
+            )
     possible = uncertainty.reward_range(log.rewards, reward_range)
     requirements.every_arm_played(log, "replay")
     floor = float(log.propensities.min()) if floor is None else requirements.floor(log, floor)

@@ -11,7 +11,7 @@ RULE = (
     "Each measurement has a margin of three standard errors, and a claim fails if it misses by more than that. A "
     "published number holds if it is within the margin, which then includes the paper's error and its rounding. A "
     "statement in words holds only if it is true by more than the margin. Nothing is tested with fewer than 10 seeds, "
-    "or with fewer than a quarter of the paper's runs, but 2,000 seeds are always enough."
+    "or with fewer seeds than the paper had runs, but 2,000 seeds are always enough."
 )
 _RESAMPLES = 200
 
@@ -42,9 +42,9 @@ def seeds_needed(runs: int) -> int:
     """The fewest seeds that can test a paper which made `runs` runs.
 
     This does not depend on our results. A small sample often misses the rare runs that decide a mean, and then it
-    looks more precise than it is.
+    looks more precise than it is. Its wide margin could also confirm a number that a full run contradicts.
     """
-    return max(10, min(math.ceil(runs / 4), 2000))
+    return max(10, min(runs, 2000))
 
 
 def _judged(claim: Claim, room: ArrayLike, error: ArrayLike, seeds: int, runs: int, *, is_number: bool) -> Claim:

@@ -34,7 +34,7 @@ LEARNERS = {  # the grids replace `pulls` and `min_count`
     NAIVE: learners.BanditNaive(pulls=1),
 }
 GRIDS = {
-    "abp_pulls": (80, 110, 145, 180, 215, 255),
+    "abp_pulls": (55, 80, 110, 145, 180, 215, 255, 350),
     "min_counts": (1, 20),
     "naive_pulls": (1, 2, 3, 4, 6, 9, 12, 16, 22, 32, 45, 64),
 }
@@ -74,6 +74,8 @@ def run(
     for setting, (name, key) in TUNES.items():
         grids[name][key] = sorted(arguments.distinct(setting, tried[setting], 1, MAX_EXAMPLES))
     environments = [envs.Associative(n, target, payoffs) for n in sizes]
+    if environments[0].spec.arms < 2:
+        raise ValueError(f"payoffs must have a row for each of at least 2 arms, got {np.asarray(payoffs).tolist()}")
     entries = [(name, env) for name in LEARNERS for env in environments]
 
     def grid(name: str, learner: Learner, env: Environment) -> list[Case]:

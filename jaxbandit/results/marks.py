@@ -140,6 +140,10 @@ def _check_edited(rows: pd.DataFrame, seeds: Seeds | None) -> None:
     rule = seeds.rule if seeds else Rule.of(str(rows.columns.name), {})
     if seeds:
         rule.check_means(seeds.runs.reacts)
+        if rows.index.isin(seeds.labels).all() and seeds.labels.is_unique:
+            rule.check_rounds(seeds.runs.rounds[seeds.labels.get_indexer(rows.index)])
+    if "horizon" in rows.index.names and rows.columns.name is not None:
+        rule.check_rounds(rows.index.get_level_values("horizon").to_numpy(float))
     if "rounds" in rows and rows.columns.name is not None and rows["rounds"].notna().any():
         rule.check_rounds(rows["rounds"].to_numpy(float))
 

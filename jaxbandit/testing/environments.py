@@ -130,7 +130,7 @@ def check_env(env: Environment, *, horizon: int = 50, skip: Iterable[str] = ()) 
     trial = Trial(env, _Random(), env, horizon, "sweeps" in todo)
     _check_values(trial)
     if "precision" in todo:
-        check_gaps("means", trial.steps.round.means)
+        check_gaps("means", trial.steps.round.means, np.std(trial.steps.round.rewards - trial.steps.round.means))
     trial.check_faults("validity")
     if "eager" in todo:
         trial.check_eager()

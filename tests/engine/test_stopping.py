@@ -177,7 +177,11 @@ class Shadowed(jb.Identifier, Brief):
     pass
 
 
-@pytest.mark.parametrize("learner", [Brief(), Advising(), Shadowed()])
+class Compiled(learners.UCB1):
+    should_stop = staticmethod(jax.jit(lambda state, spec, t: t >= 5))
+
+
+@pytest.mark.parametrize("learner", [Brief(), Advising(), Shadowed(), Compiled()])
 @pytest.mark.parametrize(
     "use",
     [

@@ -16,6 +16,8 @@ CHANGED = {
     "Bernoulli": lambda: envs.Bernoulli(HALVES),
     "Tabular": lambda: envs.Tabular([[0.1, 0.9], HALVES]),
     "Piecewise": lambda: envs.Piecewise([[0.1, 0.9], HALVES], [5]),
+    "one of many phases": lambda: envs.Piecewise([[0, 1]] * 10 + [[1e8, 1e8 + 1]], range(1, 11), std=0),
+    "the edge of a slate": lambda: envs.MultiplePlays([2e6, 1e6, 1e6 + 0.01], 2, std=1),
     "Drifting": lambda: envs.Drifting(HALVES),
     "Adversarial": lambda: envs.Adversarial([CLOSE] * 5),
     "RewardRows": lambda: envs.RewardRows(np.ones((5, 1)), [CLOSE] * 5),
@@ -46,6 +48,12 @@ def test_ordinary_problems_are_accepted():
         assert envs.Adversarial(random.normal(100, 10, shape)).spec.arms == shape[1]
     envs.Bernoulli([0.3, 0.1 + 0.2])
     envs.Bernoulli([0, 1e-9])
+    envs.Bernoulli(1 - 0.5 ** np.arange(1, 21))
+    envs.Bernoulli(0.9 - (np.linspace(0, 1, 1000) - 0.3) ** 2)
+    envs.Bernoulli(np.float32([0.1, 0.3, 0.7]) + np.float32([0.6, 0.4, 0]))
+    for _ in range(300):
+        envs.Gaussian(random.normal(100, 1, 10))
+        envs.Bernoulli(random.uniform(0.49, 0.51, 100))
     envs.Gaussian([1e6, 1e6], std=0)
     envs.Gaussian([2.5e6, 2.501e6], std=1e5)
     envs.Drifting(envs.Uniform(3, 0.5, 0.5), drift=0)

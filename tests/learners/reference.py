@@ -73,6 +73,10 @@ class Past(NamedTuple):
     def softmax(self, logits):
         return special.softmax(np.where(self.available, logits, -np.inf))
 
+    def boltzmann(self, temperature):
+        untried = self.available & (self.pulls == 0)
+        return untried / untried.sum() if untried.any() else self.softmax(self.mean / temperature)
+
 
 def pasts(feedback, delay):
     """What was known before each round of a recorded run."""

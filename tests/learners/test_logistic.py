@@ -1,25 +1,22 @@
 import jax
 import numpy as np
 import pytest
+from scipy import optimize, special
 
 import jaxbandit as jb
 from jaxbandit import envs, learners
-from jaxbandit.learners.logistic import _beta_step
+from jaxbandit.learners.logistic import _step
 from tests.support import history, quick_jit
 
 
-def posterior(logit, variance, reward):
-    """The mode and the variance of the logit after the reward, through the parameters of the Beta distribution."""
-    a, b = (1 + np.exp(logit)) / variance + reward, (1 + np.exp(-logit)) / variance + 1 - reward
-    return np.log(a / b), 1 / a + 1 / b
-
-
 def updated(w, precision, x, reward):
-    """One update in float64, on the whole matrix."""
-    direction = np.linalg.solve(precision, x)
-    logit, variance = posterior(w @ x, direction @ x, reward)
-    step = (logit - w @ x) / (direction @ x)
-    return w + step * direction, precision + (1 / variance - 1 / (direction @ x)) * np.outer(x, x)
+    """One update in float64, by a general solver on all the weights."""
+
+    def slope(v):
+        return precision @ (v - w) + (special.expit(v @ x) - reward) * x
+
+    new = optimize.root(slope, w, tol=1e-12).x
+    return new, precision + (reward - special.expit(w @ x)) * (reward - special.expit(new @ x)) * np.outer(x, x)
 
 
 @pytest.mark.parametrize("per_arm", [False, True])
@@ -38,19 +35,22 @@ def test_ucb_agrees_round_by_round_with_float64(per_arm):
         np.testing.assert_allclose(root.T @ root, np.linalg.inv(precision), atol=1e-4)
 
 
-def test_the_step_is_right_at_any_scale():
-    logit, variance, reward = np.meshgrid([-200, -8, 0, 0.5, 30], [1e-6, 1, 50, 1e4, 1e10], [0, 0.25, 1])
-    error, curvature = jax.tree.map(np.float64, quick_jit(_beta_step)(*map(np.float32, (logit, variance, reward))))
-    after = variance / (1 + variance * curvature)
-    np.testing.assert_allclose([logit + after * error, after], posterior(logit, variance, reward), rtol=1e-5, atol=1e-7)
+def test_the_mode_is_found_at_any_scale():
+    mean, variance, reward = np.meshgrid([-200, -8, 0, 0.5, 30], [0, 1e-6, 1, 50, 1e4, 1e10], [0, 0.25, 1])
+    error, curvature = jax.tree.map(np.float64, quick_jit(_step)(*map(np.float32, (mean, variance, reward))))
+
+    @np.vectorize
+    def mode(m, v, r):
+        return optimize.brentq(lambda z: m - z + v * (r * special.expit(-z) - (1 - r) * special.expit(z)), -1e3, 1e3)
+
+    found = mean + variance * error / (1 + variance * curvature)
+    np.testing.assert_allclose(found, mode(mean, variance, reward), atol=1e-4)
 
 
 def test_thompson_by_hand():
-    """A prior variance of 2 stands for Beta(1, 1). One success gives Beta(2, 1), and features of 0 teach nothing."""
-    learner, spec, obs = learners.LogisticThompson(2, 1 / 2), jb.Spec(2, features=1), jb.Observation(1)
-    state, update = learner.init(spec, None), quick_jit(learner.update)
-    for x in 0, 1:
-        obs = obs._replace(features=np.full(1, x, np.float32))
-        state = update(state, jb.Feedback(obs, 0, 1.0))
-    means, spread = np.log([2, 1]), 2 * np.sqrt([1 / 2 + 1, 2])
+    """With a prior variance of 4 ln 3, one success moves the logit to ln 3, where p = 3/4. It was 1/2."""
+    learner, spec, obs = learners.LogisticThompson(2, 1 / (4 * np.log(3))), jb.Spec(2, features=1), jb.Observation(1)
+    obs = obs._replace(features=np.ones(1, np.float32))
+    state = quick_jit(learner.update)(learner.init(spec, None), jb.Feedback(obs, 0, 1.0))
+    means, spread = np.log([3, 1]), 2 / np.sqrt([learner.ridge + 1 / 2 * 1 / 4, learner.ridge])
     np.testing.assert_allclose(learner._sampled_means(state, obs.features, np.ones(2)), means + spread, 1e-5)

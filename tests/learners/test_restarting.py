@@ -147,10 +147,11 @@ def test_per_arm_is_refused_also_when_a_setting_is_traced():
         jax.eval_shape(run, 0.1)
 
 
-def test_the_default_detector_finds_a_change_in_an_arm_that_is_only_explored():
+@pytest.mark.parametrize("detector", [learners.GLR(), learners.CUSUM()], ids=str)
+def test_a_default_detector_finds_a_change_in_an_arm_that_is_only_explored(detector):
     """The cycle of exploration has 46 rounds. With a test in every tenth round, half of the runs miss the change."""
     env = envs.Piecewise([[0.7, 0.1], [0.7, 0.95]], changes=[5000])
-    result = jb.simulate(env, learners.Restarting(learners.KLUCB()), horizon=10_000, seeds=64, record=1)
+    result = jb.simulate(env, learners.Restarting(learners.KLUCB(), detector), horizon=10_000, seeds=64, record=1)
     assert result.final("restarts").min() >= 1
 
 

@@ -142,3 +142,9 @@ def test_the_error_counts_how_luck_in_the_log_steers_the_learner():
     found = offline.replay(data.log(frame, propensity=1 / 3), Commit(), seeds=20, shuffle=False)
     assert np.ptp(found.data["mean_reward"].values) == 0
     assert found.summary()["se"].item() == pytest.approx(0.5, abs=0.15)
+
+
+def test_a_stopping_rule_is_refused():
+    log = data.log(pd.DataFrame({"action": [0, 1] * 50, "reward": [0, 1] * 50}), propensity=0.5)
+    with pytest.raises(ValueError, match="'KLLUCB' has a stopping rule"):
+        offline.replay(log, learners.KLLUCB(0.1))

@@ -22,9 +22,10 @@ def runs(*means):
         (4.3, {"precision": 0.1}, True),
         (2.9, {"std": 0}, True),
         (3.1, {"std": 0}, False),
-        (3.4, {"runs": 40}, False),  # 3 sqrt(1 + 1/4) = 3.35
-        (0, {"runs": 41}, None),
-        (100, {"runs": 41}, None),
+        (7.3, {"runs": 2}, True),  # 3 sqrt(1 + 5) = 7.35
+        (7.4, {"runs": 2}, False),
+        (0, {"runs": 11}, None),
+        (100, {"runs": 11}, None),
     ],
 )
 def test_a_number_holds_within_the_errors_of_both_sides(value, more, holds):
@@ -61,4 +62,4 @@ def test_a_few_equal_runs_look_exact_but_decide_nothing(seeds):
 
 
 def test_the_seeds_needed_follow_the_papers_runs():
-    assert [seeds_needed(count) for count in (10, 100, 3000, 50_000)] == [10, 25, 750, 2000]
+    assert [seeds_needed(count) for count in (10, 100, 3000, 50_000)] == [10, 100, 2000, 2000]

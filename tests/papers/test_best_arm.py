@@ -7,7 +7,7 @@ from scipy import stats
 
 import jaxbandit as jb
 from jaxbandit import learners
-from jaxbandit.papers import garivier2016, karnin2013
+from jaxbandit.papers import agreement, garivier2016, karnin2013
 from tests.papers.manual import section
 from tests.support import assert_matches
 
@@ -16,6 +16,7 @@ def test_garivier2016(monkeypatch):
     # One column of the table, since each learner compiles for each problem.
     monkeypatch.setattr(garivier2016, "LEARNERS", {"KL-LUCB": garivier2016.LEARNERS["KL-LUCB"]})
     monkeypatch.setattr(garivier2016, "DRAWS", {name: row[4:5] for name, row in garivier2016.DRAWS.items()})
+    monkeypatch.setattr(agreement, "seeds_needed", lambda runs: 750)
     report = jb.reproduce("garivier2016", seeds=750)
     for name, published in {"μ1": 8437, "μ2": 2716}.items():
         assert_matches(report.result.data["stopping_time"].sel(env=name), published)
@@ -73,7 +74,8 @@ def numpy_ucb_e_errors(means, a, budget, runs):
     return (total / pulls).argmax(axis=1) != 0
 
 
-def test_karnin2013(tmp_path):
+def test_karnin2013(tmp_path, monkeypatch):
+    monkeypatch.setattr(agreement, "seeds_needed", lambda runs: 750)
     report = jb.reproduce("karnin2013", seeds=750, setups=[1, 2])
     errors = report.result.data["error"]
     for setup, published in {1: 0.206, 2: 0.233}.items():

@@ -34,11 +34,16 @@ def test_seldins_gap_and_arms():
     assert 3 <= len(tick_labels(bound.yaxis)) <= 12
 
 
+def test_strehls_payoffs_need_two_arms():
+    with pytest.raises(ValueError, match="payoffs must have a row for each of at least 2 arms"):
+        jb.reproduce("strehl2006", payoffs=[[0.7, 0.4]])
+
+
 def test_strehls_payoffs_target_and_grids(tmp_path):
     """Rewards are certain, so one pull per arm and input is best. Few pulls rarely show ABP-Naive the rule."""
     problem = {"payoffs": np.array([[1, 0], [0, 1], [0, 0]]), "target": "x2 AND NOT x10"}
     grids = {"abp_pulls": [60, 2], "min_counts": [1], "naive_pulls": [1, 2]}
-    report = jb.reproduce("strehl2006", horizon=1000, seeds=25, **problem, **grids)
+    report = jb.reproduce("strehl2006", horizon=1000, seeds=100, **problem, **grids)
     assert report.result.data["bits"].values.tolist() == [10]  # shorter inputs have no x10
     # A third of the 180 exploring rounds pay, and then all do.
     assert report.points.set_index("curve")["mean"]["ABP-Naive"] == pytest.approx(0.88, abs=0.01)

@@ -19,7 +19,7 @@ def test_figure_2_2_at_full_size(tmp_path):
     assert not report.figure.get_suptitle()
     assert "Best possible, 1.54" in [text.get_text() for text in report.figure.axes[0].texts]
     few = jb.redraw(jb.Result(data.isel(seed=slice(499)), report.result.config)).claims
-    assert (list(few["holds"]), set(few["note"])) == ([None] * 5, {"needs 500 seeds"})
+    assert (list(few["holds"]), set(few["note"])) == ([None] * 5, {"needs 2,000 seeds"})
     report.result.save(tmp_path / "run.nc")
     assert papers.redraw(tmp_path / "run.nc").claims.equals(report.claims)
 

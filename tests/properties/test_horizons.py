@@ -87,9 +87,12 @@ def test_each_of_equally_likely_contexts_is_tuned_like_a_run_of_its_own(name):
     assert jax.tree.leaves(copy) == jax.tree.leaves(alone)
 
 
-def test_a_context_with_most_of_the_rounds_is_not_tuned_for_few():
-    """With the settings for an equal share, the regret would be about three times as large."""
-    env, horizon = envs.Tabular([[0.7, 0.5, 0.4, 0.3]] * 50, weights=[1000] + [1] * 49), 10_000
-    rivals = {"default": learners.EXP3S(), "whole": learners.EXP3S().prepare(env.spec, horizon)}
-    default, whole = jb.simulate(env, rivals, horizon=horizon, seeds=16, record=1).final("regret").mean("seed").values
+@pytest.mark.parametrize(
+    "name", ["EXP3S", "MOSS", "KnowledgeGradient", "SlidingWindow", "SlidingWindowUCB", "DiscountedUCB"]
+)
+def test_a_context_with_most_of_the_rounds_is_not_tuned_for_few(name):
+    """With the settings for an equal share, the regret would be up to three times as large."""
+    env, horizon = envs.Tabular([[0.7, 0.6, 0.4, 0.3]] * 200, weights=[4000] + [1] * 199), 10_000
+    rivals = {"default": TUNED[name], "whole": TUNED[name].prepare(jb.Spec(4, rewards=(0, 1)), horizon)}
+    default, whole = jb.simulate(env, rivals, horizon=horizon, seeds=SEEDS, record=1).final("regret").mean("seed")
     assert default < 1.15 * whole

@@ -126,3 +126,13 @@ def test_rounding_is_not_taken_for_evidence(name):
     env = Problem(np.full(len(MEANS), 1e6 + 3), 0.25, "nothing", bounded=False)
     data = jb.simulate(env, learner, horizon=10_000, seeds=SEEDS, record=1).data
     assert data["restarts" if "restarts" in data else "stopped"].mean() <= 0.1
+
+
+SHIFTABLE = [name for name, make in VARIANTS.items() if make(1.0).rewards[0] < 0 and make(1.0).reads != "features"]
+
+
+@pytest.mark.parametrize("name", SHIFTABLE)
+def test_a_learner_still_learns_if_every_reward_is_shifted(name):
+    """float64 would not show a learner that stays on its first arm, because an untried one has a mean of 0."""
+    plain, shifted = (finals(VARIANTS[name], MEANS * 4 + shift, 1.0, 1000)["regret"].mean() for shift in (0, 1000))
+    assert shifted <= 1.5 * plain

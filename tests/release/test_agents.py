@@ -11,6 +11,11 @@ from jaxbandit.agent import states
 
 HERE = Path(__file__).parent / "0.2"
 EXPECTED = json.loads((HERE / "agents.json").read_text(encoding="utf-8"))
+# These were saved as `None`. The loaded agent must name the values that the release computed for 2,000 rounds.
+DEFAULTS = {
+    "SlidingWindowUCB": {"window": round(2 * np.sqrt(2000 * np.log(2000)))},
+    "EXP3": {"gamma": pytest.approx(np.sqrt(5 * np.log(5) / (np.e - 1) / 2000))},
+}
 
 
 def act(agent):
@@ -39,7 +44,7 @@ def sums(agent):
 def test_an_agent_opens_whole_and_carries_on(name, tmp_path):
     agent, expected = jb.Agent.load(HERE / "agents" / f"{name}.npz"), EXPECTED[name]
     assert (agent.t, agent.waiting, agent.spec.arms) == (901, [901], 5)
-    assert settings(agent._given, expected["settings"]) == expected["settings"]
+    assert settings(agent._given, expected["settings"]) == expected["settings"] | DEFAULTS.get(name, {})
     opened, saved = sums(agent), expected["sums of the state"]
     assert {key: opened.get(key) for key in saved} == pytest.approx(saved)
 

@@ -40,6 +40,9 @@ RANKINGS = {
     "table": lambda result, variable: result.table(variable, mark_best=True),
     "sorted": lambda result, variable: jb.table(result.summary(variable)[::-1], mark_best=True),
     "edited": lambda result, variable: jb.table(result.summary(variable) * 1.5, mark_best=True, better="lower"),
+    "cut and rounded": lambda result, variable: jb.table(
+        (result.summary(variable)[["mean", "low", "high"]] + 0.123).round(2), mark_best=True, better="lower"
+    ),
     "joined": lambda result, variable: jb.table(joined(result, variable), mark_best=True, better="lower"),
 }
 each_ranking = pytest.mark.parametrize("rank", RANKINGS.values(), ids=RANKINGS)
