@@ -37,12 +37,14 @@ def run(code, folder):
     command = [sys.executable, "-c", code]
     done = subprocess.run(command, cwd=folder, env=os.environ | {"MPLBACKEND": "Agg"}, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+    return done.stderr
 
 
 @pytest.mark.manual
 @pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: page.name)
 def test_a_pages_code_runs_from_top_to_bottom(page, tmp_path):
-    run("\n".join(blocks(page)), tmp_path)
+    printed = run("\n".join(blocks(page)), tmp_path)
+    assert "Warning: " not in printed or page.name == "agents.md"  # it evaluates a log that is too small
 
 
 @pytest.mark.manual
