@@ -88,7 +88,7 @@ def run(horizon: int | Iterable[int], seeds: Seeds, options: Options) -> Result:
             raise ValueError(f"horizon must be at least 5, so that each of the 5 phases has a round, got {rounds}")
         changes = [rounds // 5 * phase for phase in range(1, 5)]
         problems = {name: envs.Piecewise(means, changes) for name, means in MEANS.items()}
-        own = seeds if rounds <= 20_000 else seeds[: max(2, len(seeds) // 5)]
+        own = seeds if rounds <= 20_000 else seeds[: max(2, len(seeds) // 10)]
         parts[rounds] = sweep(
             problems["Problem 1"],
             tuned_learners(rounds),
@@ -173,11 +173,10 @@ def draw(figure: Figure, points: pd.DataFrame, result: Result) -> None:
 PAPER = experiment(
     "Besson et al. (2022), Efficient change-point detection for tackling piecewise-stationary bandits",
     run,
-    {"horizon": tuple(RUNS), "seeds": 500},
+    {"horizon": tuple(RUNS), "seeds": max(RUNS.values())},
     published(),
     choices=(
-        "Up to 20,000 rounds, we make 500 runs, and the paper makes 1,000. At longer horizons we use a fifth of the "
-        "seeds, which gives 100 runs, as in the paper.",
+        "As in the paper, horizons above 20,000 rounds get a tenth of the runs.",
         "The paper does not define its ±. We take it to be the standard deviation of one run, which the authors' code "
         "prints.",
         "We take three details from the authors' code: the means, which rounds are forced to explore, and how rounds "

@@ -10,7 +10,7 @@ def test_glr_gives_the_published_regret_and_restarts(monkeypatch):
     learners, name = besson2022.tuned_learners(5000), "GLR global, growing"
     assert all(list(table) == list(learners) for table in besson2022.TABLES.values())
     monkeypatch.setattr(besson2022, "tuned_learners", lambda horizon: {name: learners[name]})
-    report = jb.reproduce("besson2022", horizon=5000, seeds=1000)
+    report = jb.reproduce("besson2022", horizon=5000)  # the default seeds must be enough for a verdict
     tested = report.claims.dropna()
     assert [claim.split(": ")[1].split()[0] for claim in tested["claim"]] == ["199", "209", "2", "3"]
     assert tested["holds"].all()
