@@ -19,7 +19,7 @@ from jaxbandit.engine.setup import Setup, as_array, dtype_of, with_shared_room
 from jaxbandit.run import widths
 from jaxbandit.run.grid import Case
 
-_reacts_by_digest: dict[str, bool] = {}
+_answers: dict[Hashable, bool] = {}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -98,14 +98,21 @@ class Group:
 
     @functools.cached_property
     def reacts(self) -> bool:
-        """Whether the environment reacts to the learner. Equal traces have the same answer, so it is found once."""
-        program = self.program
-        if not jax.tree.leaves(program.state.env):
-            return False
-        if program.traced.hidden or program.digest not in _reacts_by_digest:
-            with program.context.applied():
-                _reacts_by_digest[program.digest] = dependence.reacts(self.one_run)
-        return _reacts_by_digest[program.digest]
+        """Whether the environment reacts to the learner."""
+        return bool(jax.tree.leaves(self.program.state.env)) and self._answer(dependence.reacts)
+
+    @property
+    def is_iid(self) -> bool:
+        """Whether the environment's rounds are independent and identically distributed."""
+        return self._answer(dependence.is_iid)
+
+    def _answer(self, question: Callable[[Setup], bool]) -> bool:
+        """Each question needs a trace of its own. Equal programs have the same answer, so it is found once."""
+        key = question, self.program.digest
+        if self.program.traced.hidden or key not in _answers:
+            with self.program.context.applied():
+                _answers[key] = question(self.one_run)
+        return _answers[key]
 
     @property
     def shape(self) -> Hashable:

@@ -19,7 +19,7 @@ from jaxbandit.backend import chunks, stopping
 from jaxbandit.backend.devices import Hardware
 from jaxbandit.cluster import workers
 from jaxbandit.cluster.remote import Remote, checked_executor
-from jaxbandit.engine import dependence, memory
+from jaxbandit.engine import memory
 from jaxbandit.results import ranking
 from jaxbandit.run import arguments
 from jaxbandit.run.batches import Batch, Group, groups_of, interleaved
@@ -58,7 +58,7 @@ def planned(cases: Sequence[Case], keys: Iterable[str] = ()) -> list[Group]:
                 f"the diagnostic, metric or dimension, or write the grid key as 'learner.{clash}' or 'env.{clash}'."
             )
         needs_iid = [name for name in case.setup.learner.iid_only if name in group.program.measurements]
-        if needs_iid and not dependence.is_iid(group.one_run):
+        if needs_iid and not group.is_iid:
             warn(
                 f"{type(case.given[0]).__name__}'s {' and '.join(map(repr, needs_iid))} holds only if rounds are "
                 f"independent and identically distributed (i.i.d.), but those of {type(case.given[1]).__name__} "

@@ -55,7 +55,7 @@ def test_tune_chooses_by_reward_and_refuses_regret():
 
 def test_files_and_stores_know_that_the_environment_reacts(tmp_path, monkeypatch):
     jb.sweep(Practice(), Coin(), GRID, store=tmp_path / "runs", **SIZE).save(tmp_path / "result.nc")
-    monkeypatch.delattr(dependence, "reacts")  # a warm call must not look again
+    monkeypatch.delattr(dependence, "_traced")  # a warm call must not look again
     reused = jb.sweep(Practice(), Coin(), GRID, store=tmp_path / "runs", **SIZE)
     for result in (reused, jb.load(tmp_path / "result.nc")):
         assert result.compare()["difference"].item() == 10 - 17
