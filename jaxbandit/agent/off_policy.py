@@ -10,6 +10,7 @@ from jaxbandit.core.protocols import Learner
 from jaxbandit.core.records import Feedback, Observation, Spec
 from jaxbandit.engine import rounds
 from jaxbandit.engine.contexts import PerContext
+from jaxbandit.engine.dependence import depends
 from jaxbandit.sampling.arms import is_arm
 from jaxbandit.sampling.calls import CallSite, watching
 from jaxbandit.typing import Noise, PyTree, State
@@ -82,11 +83,9 @@ def memo_may_mismatch(learner: Learner, spec: Spec, seed: Array, state: State, o
             return memo[1] if isinstance(learner, PerContext) else memo
 
         if jax.tree.leaves(memo(state)) and not _choice(learner, spec, state, obs, noise):
-            try:  # the action depends on the state, and `vmap` refuses `out_axes=None` for anything that does
-                jax.vmap(memo, out_axes=None, axis_size=2)(jax.tree.map(lambda x: jnp.stack([x, x]), state))
-            except ValueError:
-                found.append(True)
+            # The action depends on the state, so a memo that does not is safe.
+            found.extend(jax.tree.leaves(depends(memo, (state,), (True,))))
 
     with jax.disable_jit(False):
         jax.eval_shape(probe, learner, state, obs)
-    return bool(found)
+    return any(found)

@@ -53,6 +53,11 @@ class Room:
         return cls(1 << (checks.integer("needed", needed) - 1).bit_length())
 
 
+def is_room(node: object) -> bool:
+    """Whether `node` is a `Room`. It can serve as `is_leaf=` in the functions of `jax.tree`."""
+    return isinstance(node, Room)
+
+
 def derived() -> Any:
     """Declare a field that is not an argument. `__post_init__` computes it and stores it with `set_fields`."""
     return dataclasses.field(init=False, repr=False)

@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array, lax
 
 from jaxbandit.core import checks
-from jaxbandit.core.component import Component, Room
+from jaxbandit.core.component import Component, Room, is_room
 from jaxbandit.core.protocols import Environment, Learner
 from jaxbandit.core.records import SlateFeedback
 from jaxbandit.engine import faults, keys, memory, rounds
@@ -16,7 +16,7 @@ from jaxbandit.engine.frozen_draws import frozen_draws
 from jaxbandit.engine.mistakes import user_errors
 from jaxbandit.engine.retracing import uncached
 from jaxbandit.engine.rounds import Outcome, RunState
-from jaxbandit.engine.setup import Setup, Tree, as_array, checked_horizon, is_room, prepared
+from jaxbandit.engine.setup import Setup, Tree, as_array, checked_horizon, prepared
 from jaxbandit.typing import ArrayLike, State
 
 

@@ -12,7 +12,7 @@ from jax import Array
 from jax.tree_util import KeyPath
 
 from jaxbandit.core import checks
-from jaxbandit.core.component import Room
+from jaxbandit.core.component import Room, is_room
 from jaxbandit.core.protocols import Environment, Learner, Metric
 from jaxbandit.core.records import UNKNOWN_RANGE, Spec
 from jaxbandit.engine import contract
@@ -59,11 +59,6 @@ def prepared(
     if spec.rewards == UNKNOWN_RANGE:
         spec = dataclasses.replace(spec, rewards=learner.rewards)
     return Setup(adapted, env, spec, seed, collections.OrderedDict(metrics or {}))  # JAX would sort a plain dict
-
-
-def is_room(node: object) -> bool:
-    """Whether `node` is a `Room`. It can serve as `is_leaf=` in the functions of `jax.tree`."""
-    return isinstance(node, Room)
 
 
 def with_shared_room(setups: Sequence[Setup]) -> list[Setup]:

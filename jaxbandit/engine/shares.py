@@ -14,7 +14,7 @@ import numpy as np
 from jax import Array
 
 from jaxbandit.core import checks
-from jaxbandit.core.component import Room
+from jaxbandit.core.component import is_room
 from jaxbandit.core.records import Spec
 from jaxbandit.typing import ArrayLike, PyTree
 
@@ -42,7 +42,7 @@ def tuned(prepare: Callable[[int], Tree], spec: Spec, horizon: int) -> tuple[Tre
     columns = enumerate(zip(*map(jax.tree.leaves, learners), strict=True))
     paths = [jax.tree_util.keystr(path) for path, _ in jax.tree.leaves_with_path(whole)]
     rates = {index: values[1:] for index, values in columns if _is_rate(paths[index], values)}
-    return jax.tree.map(lambda own, x: x if _is_room(x) else own, equal, whole, is_leaf=_is_room), rates
+    return jax.tree.map(lambda own, x: x if is_room(x) else own, equal, whole, is_leaf=is_room), rates
 
 
 def for_copy(learner: Tree, rates: Rates, contexts: int, visits: Array, t: Array) -> Tree:
@@ -57,12 +57,8 @@ def for_copy(learner: Tree, rates: Rates, contexts: int, visits: Array, t: Array
     return structure.unflatten(leaves)
 
 
-def _is_room(node: object) -> bool:
-    return isinstance(node, Room)
-
-
 def _sizes(learner: PyTree) -> tuple[object, list[tuple[int, ...]]]:
-    leaves, structure = jax.tree.flatten(learner, _is_room)
+    leaves, structure = jax.tree.flatten(learner, is_room)
     return structure, [np.shape(leaf) for leaf in leaves]
 
 
