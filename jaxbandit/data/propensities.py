@@ -16,6 +16,8 @@ _FALSE_ALARM = 1e-6
 
 def checked(log: "Log") -> "Log":
     """Return `log`. Warn if all its rows have the same propensity, and its actions contradict that."""
+    if log.propensities is None:
+        return log
     stated = float(log.propensities[0])
     if (log.propensities == stated).all() and (cause := _contradiction(log, stated)):
         warn(

@@ -15,6 +15,16 @@ def checked(log: Log) -> Log:
     return checks.instance("log", log, Log, "data.log(source, action=..., reward=..., propensity=...)")
 
 
+def propensities(log: Log, owner: str) -> np.ndarray:
+    """The log's propensities, or an error if it has none."""
+    if log.propensities is None:
+        raise ValueError(
+            f"{owner} needs the probability of each logged action, but the log was read with propensity=None. "
+            "Pass its column, or one probability for all rows, as propensity= to data.log."
+        )
+    return log.propensities
+
+
 def with_arms(log: Log, count: int, owner: str) -> Log:
     """`log` with `count` arms. If its arms are numbered from 0, the missing numbers are arms that were never played."""
     if count == len(log.arms):
