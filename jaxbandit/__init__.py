@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from jaxbandit import typing as typing
     from jaxbandit.agent.agent import Agent as Agent
     from jaxbandit.agent.trace import trace as trace
-    from jaxbandit.agent.trace import train as train
+    from jaxbandit.agent.train import train as train
     from jaxbandit.core.component import Component as Component
     from jaxbandit.core.component import Room as Room
     from jaxbandit.core.component import derived as derived
@@ -105,7 +105,8 @@ _NAMES = {
     "store.loading": ("load",),
     "engine.rollout": ("Rollout", "rollout"),
     "agent.agent": ("Agent",),
-    "agent.trace": ("trace", "train"),
+    "agent.trace": ("trace",),
+    "agent.train": ("train",),
     "run.optimization": ("Optimization", "optimize"),
     "run.sweeps": ("simulate", "sweep"),
     "run.tuning": ("Tuning", "tune"),

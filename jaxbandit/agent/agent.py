@@ -1,42 +1,32 @@
 """A learner stepped by hand from Python."""
 
+import copy
 import dataclasses
-import functools
 import os
-import reprlib
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any, Self, TypeVar
 
-import jax
 import numpy as np
 from jax import Array
 
-from jaxbandit.agent import files, steps, warm_start
+from jaxbandit.agent import adapting, files, problems, rewards, steps, warm_start
 from jaxbandit.agent.labels import Labels
 from jaxbandit.agent.monte_carlo import checked_draws
 from jaxbandit.agent.observations import observation
-from jaxbandit.agent.slates import SlateReward, by_position, rounds_in
-from jaxbandit.backend import programs
+from jaxbandit.agent.record import Record
+from jaxbandit.agent.rewards import SlateReward
 from jaxbandit.core import checks
 from jaxbandit.core.protocols import Environment, Learner
 from jaxbandit.core.records import Feedback, Observation, Spec
 from jaxbandit.data import Preprocessing
-from jaxbandit.data.seen import Seen
-from jaxbandit.engine import faults, identification, rounds
-from jaxbandit.engine.contexts import adapt, inputs
-from jaxbandit.engine.mistakes import user_errors
-from jaxbandit.engine.setup import as_array, as_arrays
-from jaxbandit.envs.slates import FirstClick
-from jaxbandit.run import arguments
-from jaxbandit.typing import ArrayLike, PyTree, State
+from jaxbandit.engine import faults, identification
+from jaxbandit.engine.setup import checked_horizon
+from jaxbandit.typing import ArrayLike, State
 
-T = TypeVar("T")
+A = TypeVar("A", bound="Agent")
 
 Action = Any
 """An `int`, or a `list[int]` for a slate. A union would make every caller check which one it is."""
-
-# If no horizon is given, the prepared learner must be the same for both of these horizons.
-_TRIAL_HORIZONS = (10**6, 2 * 10**6)
 
 
 class Agent:
@@ -48,18 +38,11 @@ class Agent:
 
     Args:
         learner: Any learner.
-        env_or_spec: A `Spec`, or an environment to take the spec from. The environment is never played.
+        env_or_spec: A `Spec`, or an environment to take the spec from. The environment is never played. If a
+            `Spec` gives no range of rewards, the range is the one that the learner accepts.
         seed: The seed of the learner's random numbers.
         horizon: The number of rounds. It is needed only if the learner's settings depend on it. The agent can play
             for longer.
-
-    Attributes:
-        learner: The learner in the form in which it runs. Its defaults are filled in, and a context-free learner has
-            one copy per discrete context.
-        state: The state of that learner.
-        spec: The description of the problem, such as its number of arms.
-        t: The number of rounds played, plus the number of logged rows that the agent has learnt from.
-        stopped: Whether the learner has stopped. After that, it neither plays nor learns.
 
     Examples:
         >>> import jaxbandit as jb
@@ -71,74 +54,78 @@ class Agent:
         [0.0, 1.0]
     """
 
+    __slots__ = ("__weakref__", "_record", "_steps")  # so that `agent.epsilon = 0.1` is an error
+
     def __init__(
         self, learner: Learner, env_or_spec: Environment | Spec, *, seed: int = 0, horizon: int | None = None
     ) -> None:
-        self._given = checks.instance("learner", learner, Learner, "learners.UCB1()")
-        self._x64 = jax.config.jax_enable_x64  # its state keeps this precision, wherever it is called from
-        self._seed = np.int32(checks.integer("seed", seed, 0))
-        self._horizon = None if horizon is None else arguments.checked_horizon(horizon)
-        self._labels = Labels.of(env_or_spec)  # for matching a log's arms and columns by name
-        self._seen: tuple[Seen, ...] = ()  # the logged rows that trained it
+        adapting.checked_learner(learner)
         if isinstance(env_or_spec, Environment):
-            env_or_spec = (env_or_spec if self._horizon is None else env_or_spec.prepare(self._horizon)).spec
-        self.spec: Spec = checks.instance("env_or_spec", env_or_spec, Spec, "Spec(arms=2), or an environment")
-        checks.integer("spec.arms", self.spec.arms)
-        self.learner = self._adapt(self.spec)
-        self.t, self.stopped = 0, False
-        self._pulls = np.zeros(self.spec.arms, np.int64)
-        self._waiting: dict[int, Feedback] = {}
-        self._backlog = self.spec.backlog
-        self._compiled: dict[Callable[..., PyTree], Callable[..., PyTree]] = {}
-        if self.spec.slate is not None:  # tracing a decision checks that the learner can play a slate
-            self._feedback_shapes()
-        self.state: State = self._call(rounds.first_state)
-
-    def _adapt(self, spec: Spec) -> Learner:
-        with user_errors():
-            if self._horizon is not None:
-                return adapt(self._given, spec, self._horizon)
-            one, other = (adapt(self._given, spec, horizon) for horizon in _TRIAL_HORIZONS)
-        if one != other:
-            raise ValueError(f"{self._given!r} has a setting that depends on the horizon; pass horizon=, or set it")
-        return one
-
-    @functools.cached_property
-    def _fixed(self) -> tuple[Learner, Spec, Array]:
-        return jax.device_put((as_arrays(self.learner), self.spec, self._seed))
-
-    def _call(self, function: Callable[..., T], *args: PyTree) -> T:
-        with jax.enable_x64(self._x64):
-            args = (*self._fixed, *args)
-            if function not in self._compiled:
-                owners = {"learner": self._given, "spec": self.spec}
-                self._compiled[function] = programs.compiled(function, *args, owners=owners)
-            return self._compiled[function](*args)
-
-    def _shapes(self, function: Callable[..., T], *args: PyTree) -> T:
-        with jax.enable_x64(self._x64):
-            return programs.shapes(function, *self._fixed, *args)
-
-    def __getstate__(self) -> dict[str, object]:
-        return vars(self) | {"_compiled": {}, "_waiting": dict(self._waiting), "_pulls": self._pulls.copy()}
+            spec = (env_or_spec if horizon is None else env_or_spec.prepare(checked_horizon(horizon))).spec
+        else:
+            spec = checks.instance("env_or_spec", env_or_spec, Spec, "Spec(arms=2), or an environment")
+            if spec.rewards == Spec.rewards:
+                spec = dataclasses.replace(spec, rewards=adapting.accepted_rewards(learner, spec))
+        record = adapting.new_record(learner, spec, seed, horizon, Labels.of(env_or_spec))
+        self._steps = steps.Steps.of(record)
+        self._record = self._steps.started(record)
 
     def __repr__(self) -> str:
-        return f"<Agent {self._given!r} after {self.t} rounds, {len(self._waiting)} waiting for a reward>"
+        return f"<Agent {self._record.given!r} after {self.t} rounds, {len(self._record.waiting)} waiting for a reward>"
+
+    @property
+    def record(self) -> Record:
+        """The agent's whole state, as one immutable value. Its fields may differ in a later release."""
+        return self._record
+
+    @property
+    def learner(self) -> Learner:
+        """The learner as it runs: its defaults are filled in, and a context-free learner has one copy per context.
+
+        To change a setting, assign a learner of the same class, as in `agent.learner = EpsilonGreedy(0.05)`. The agent
+        keeps what it has learnt. A setting that shapes the first state, such as `ridge`, cannot be changed.
+        """
+        return self._record.learner
+
+    @learner.setter
+    def learner(self, learner: Learner) -> None:
+        self._record = adapting.with_learner(self._record, learner)
+        self._steps = steps.Steps.of(self._record)
+
+    @property
+    def state(self) -> State:
+        """The state of that learner."""
+        return self._record.state
+
+    @property
+    def spec(self) -> Spec:
+        """The description of the problem, such as its number of arms."""
+        return self._record.spec
+
+    @property
+    def t(self) -> int:
+        """The number of rounds played, plus the logged rows learnt from. After `act`, it is that round's number."""
+        return self._record.t
+
+    @property
+    def stopped(self) -> bool:
+        """Whether the learner has stopped. After that, it neither plays nor learns."""
+        return self._record.stopped
 
     @property
     def waiting(self) -> list[int]:
         """The rounds that are still waiting for their reward. Rounds are numbered from 1."""
-        return list(self._waiting)
+        return sorted(self._record.waiting)
 
     @property
     def names(self) -> tuple[Hashable, ...]:
         """The names of the arms in the agent's log or table. If it has neither, these are the arms' numbers."""
-        return self._labels.arms or tuple(range(self.spec.arms))
+        return self._record.labels.arms or tuple(range(self.spec.arms))
 
     @property
     def preprocessing(self) -> Preprocessing | None:
         """How the features were made from the agent's log or table. Its `apply` computes them for new rows."""
-        return self._labels.preprocessing
+        return self._record.labels.preprocessing
 
     def act(
         self, context: object = None, features: ArrayLike | None = None, available: ArrayLike | None = None
@@ -157,35 +144,32 @@ class Agent:
         Returns:
             The number of the chosen arm. For a slate, it is a list of arms.
         """
-        if self.stopped:
-            raise ValueError(f"{self._given!r} has stopped after {self.t} rounds; call recommend() for its arm")
-        if len(self._waiting) > self._backlog:
-            # Feedback is later than the spec declared, so check again that the learner accepts this delay.
-            self._adapt(dataclasses.replace(self.spec, backlog=2 * len(self._waiting)))
-            self._backlog = 2 * len(self._waiting)
-        move = self._decide(self._observation(context, features, available))
-        self.t += 1
-        self._waiting[self.t] = move
-        arms = [arm for arm in np.ravel(move.action).tolist() if arm >= 0]
-        self._pulls[arms] += 1
-        return arms[0] if self.spec.slate is None else arms
+        self._record.check_can_play()
+        record = adapting.with_backlog(self._record)
+        move = self._decide(observation(record, context, features, available))
+        arms, t, pulls = _arms(move), record.t + 1, record.pulls.copy()
+        pulls[arms] += 1
+        self._record = record._replace(t=t, waiting=record.waiting.insert(t, move), pulls=pulls)
+        return arms[0] if record.spec.slate is None else arms
 
     def recommend(self) -> Action:
         """Return the arm, or the slate, that the learner believes is best.
 
-        If the learner has no rule of its own, this is the arm that it played most. Ties are broken at random.
+        If the learner has no rule of its own, this is the arm that it played most. Ties are broken at random. Another
+        policy chose the rows of a log, so the agent must then have played more rounds than it has learnt rows.
         """
+        record, t = self._record, np.int32(self.t)
         identification.check_one_best(self.spec, "recommend")
-        only_logs = self._seen and not self._pulls.any()
-        if only_logs and self._shapes(steps.own_recommendation, self.state, np.int32(self.t)) is None:
+        played, logged = int(record.pulls.sum()), sum(rows.size for rows in record.seen)
+        if logged and played <= logged and self._steps.shapes(steps.own_recommendation, self.state, t) is None:
             raise ValueError(
-                f"{self._given!r} recommends the arm that it played most, but has only learnt from a log. "
-                "Call probabilities() for what it would play now."
+                f"{record.given!r} recommends the arm that it played most, but it has learnt from {logged:,} rows of a "
+                f"log and played only {played:,} round(s). Call probabilities() for what it would play now."
             )
-        ranks = np.unique(self._pulls, return_inverse=True)[1].astype(np.int32)  # the counts may not fit in 32 bits
-        arms = np.asarray(self._call(steps.recommended, self.state, np.int32(self.t), ranks))
+        ranks = np.unique(record.pulls, return_inverse=True)[1].astype(np.int32)  # the counts may not fit in 32 bits
+        arms = np.asarray(self._steps.call(steps.recommended, self.state, t, ranks))
         if (arms < 0).any():
-            raise ValueError(f"{self._given!r} recommended an arm out of range, or gave a NaN among its scores")
+            raise ValueError(f"{record.given!r} recommended an arm out of range, or gave a NaN among its scores")
         return arms.tolist()
 
     def probabilities(
@@ -205,15 +189,15 @@ class Agent:
             draws: If the probabilities have no closed form, estimate them as each arm's share of this many
                 decisions. The next `act` is one of these decisions, so its arm never has probability 0.
         """
-        draws, obs = checked_draws(draws), self._observation(context, features, available)
+        draws, obs = checked_draws(draws), observation(self._record, context, features, available)
         move = self._decide(obs)
         if move.probabilities is not None:
             return np.asarray(move.probabilities, np.float64)
         if draws is None:
             raise ValueError(
-                f"{self._given!r} has no closed form for its probabilities; pass draws=1000 to estimate them"
+                f"{self._record.given!r} has no closed form for its probabilities; pass draws=1000 to estimate them"
             )
-        others, fault = self._call(steps.count, self.state, obs, np.int32(draws - 1))
+        others, fault = self._steps.call(steps.count, self.state, obs, np.int32(draws - 1))
         self._check(self.t + 1, fault)
         return (np.asarray(others) + np.isin(np.arange(self.spec.arms), move.action)) / draws
 
@@ -226,41 +210,56 @@ class Agent:
             reward: One round's reward, or a sequence with one reward per round. The reward of a slate is a list with
                 one entry per position. For positions that were not seen, end the list early or write None. In a
                 cascade, each entry must be 0 or 1.
-            t: The round of each reward, counted from 1. By default, the rewards go to the oldest waiting rounds.
+            t: The round of each reward, counted from 1. You can leave it out if you give the rewards of all the
+                waiting rounds, oldest first.
         """
-        rewards = _listed(reward) if self.spec.slate is None else rounds_in(reward)
-        if len(rewards) > len(self._waiting):
-            raise ValueError(
-                f"got {len(rewards)} reward(s), but {len(self._waiting)} round(s) are waiting for one; call act first"
-            )
-        if t is None:
-            due = [waiting for waiting, _ in zip(self._waiting, rewards, strict=False)]
-        else:
-            due = arguments.distinct("t", _listed(t), 1, self.t)
-        if len(due) != len(rewards) or not all(each in self._waiting for each in due):
-            raise ValueError(
-                f"t must give one round for each of the {len(rewards)} reward(s), from the waiting rounds "
-                f"{reprlib.repr(self.waiting)}; got {reprlib.repr(due)}"
-            )
-        paid = [self._with_reward(self._waiting[each], value) for each, value in zip(due, rewards, strict=True)]
-        state, stopped = self.state, self.stopped
-        if not stopped:
-            for each, feedback in zip(due, paid, strict=True):
-                state, fault = self._call(steps.learn, state, feedback)
+        record = self._record
+        for each, feedback in (paid := rewards.paid(record, reward, t)).items():
+            state = record.state
+            if not record.stopped:
+                state, fault = self._steps.call(steps.learn, state, feedback)
                 self._check(each, fault)
-            if due and identification.can_stop(self.learner):
-                stopped = bool(self._call(steps.should_stop, state, np.int32(self.t)))
-        self.state, self.stopped = state, stopped
-        for each in due:
-            del self._waiting[each]
+            record = record._replace(state=state, waiting=record.waiting.remove(each))
+        if paid and not record.stopped and self._steps.should_stop(record):
+            record = record._replace(stopped=True)
+        self._record = record
+
+    def cancel(self, t: int | Sequence[int]) -> None:
+        """Stop waiting for a reward that will never come. The learner learns nothing from that round.
+
+        If no answer means no click, give the reward 0 instead. Otherwise the learner sees only the clicks.
+
+        Args:
+            t: A waiting round, or a sequence of them.
+        """
+        waiting, pulls = self._record.waiting, self._record.pulls.copy()
+        for each in rewards.waiting_rounds(self._record, t):
+            pulls[_arms(waiting[each])] -= 1
+            waiting = waiting.remove(each)
+        self._record = self._record._replace(waiting=waiting, pulls=pulls)
+
+    def problem(self, env: Environment) -> Environment:
+        """Return `env` as the agent left it. Every seed plays that one problem, with rounds that are new to the agent.
+
+        Args:
+            env: The environment that the agent was last trained in. Any other one starts at its first round.
+        """
+        return problems.continued(env, self._record.problem, self._record.seed).replace(stream=self.t)
 
     def warm_start(self, env: Environment) -> Learner:
         """Return a learner that starts every run from the agent's current state and round.
 
         Args:
-            env: The environment that it will play. This must have the agent's arms and side information.
+            env: The environment that it will play. This must have the agent's arms and side information. If it draws a
+                problem for each seed, and the agent was trained on one of them, pass `agent.problem(env)`.
         """
-        return warm_start.of(self, env)
+        learner, problem = warm_start.of(self._record, env), self._record.problem
+        if problem is not None and problem.env == problems.identity(env) and problems.is_drawn(env):
+            raise ValueError(
+                f"env draws another problem for each seed, but the agent has learnt only that of seed {problem.seed}. "
+                "To go on in that one, first set env = agent.problem(env)."
+            )
+        return learner
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the agent to one file, from which `load` can restore it.
@@ -270,7 +269,7 @@ class Agent:
         Args:
             path: The name of the file, such as `"agent.npz"`.
         """
-        files.write(self, path)
+        files.write(self._record, path)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], learner: files.OwnCode = None) -> Self:
@@ -282,43 +281,24 @@ class Agent:
                 of the classes that it is built from. If a setting is a function or an optimiser, pass an instance of
                 the learner with that setting. Numeric settings always come from the file.
         """
-        return files.read(cls, path, learner)
-
-    def _feedback_shapes(self) -> Feedback:
-        """The shapes of the feedback for a round that is waiting for its reward."""
-        return self._shapes(steps.first_decision)[0]
-
-    def _with_reward(self, move: Feedback, reward: PyTree) -> Feedback:
-        with jax.enable_x64(self._x64):
-            if self.spec.slate is None:
-                return move._replace(reward=self._reward(reward))
-            return move._replace(reward=as_arrays(by_position(reward, np.asarray(move.action), self._reward)))
-
-    def _reward(self, value: float) -> np.ndarray:
-        value = int(value) if np.asarray(value).dtype == bool else value
-        reward, (low, high) = as_array(checks.number("reward", value)), self.spec.rewards
-        # Compare in the engine's precision, so that a reward from a simulation is never refused.
-        if not as_array(float(low)) <= reward <= as_array(float(high)):
-            raise ValueError(f"reward must be in [{low:g}, {high:g}], as the spec says, got {value!r}")
-        if isinstance(self.spec.slate, FirstClick) and value not in (0, 1):
-            raise ValueError(f"reward must be 0 or 1 in a cascade, where 1 is a click, got {value!r}")
-        return reward
+        return agent_of(files.read(path, learner), object.__new__(cls))
 
     def _check(self, t: int, fault: Array) -> None:
         if code := int(fault):
-            raise faults.explained(repr(type(self._given).__name__), self._seed, f"round {t}", code)
-
-    def _observation(self, context: object, features: ArrayLike | None, available: ArrayLike | None) -> Observation:
-        if context is not None and self._labels.contexts is not None:
-            context = self._labels.contexts.number(context)
-        with jax.enable_x64(self._x64):
-            return observation(self.spec, inputs(self._given), self.t + 1, context, features, available)
+            raise faults.explained(self._record.name, self._record.seed, f"round {t}", code)
 
     def _decide(self, obs: Observation) -> Feedback:
-        move, fault = self._call(steps.decide, self.state, obs)
+        move, fault = self._steps.call(steps.decide, self.state, obs)
         self._check(self.t + 1, fault)
         return move
 
 
-def _listed(value: PyTree) -> list[PyTree]:
-    return list(value) if np.ndim(value) else [value]
+def agent_of(record: Record, like: A | None = None) -> A:
+    """An agent with `record`. It is a copy of `like`, which may be of a user's subclass."""
+    agent: Any = object.__new__(Agent) if like is None else copy.copy(like)
+    agent._record, agent._steps = record, steps.Steps.of(record)
+    return agent
+
+
+def _arms(move: Feedback) -> list[int]:
+    return [arm for arm in np.ravel(move.action).tolist() if arm >= 0]

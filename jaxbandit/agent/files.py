@@ -4,14 +4,18 @@ import os
 import reprlib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias, TypeVar
+from typing import TypeAlias
 
 import jax
 import numpy as np
+from rpds import HashTrieMap
 
-from jaxbandit.agent import first_format, states
+from jaxbandit.agent import adapting, first_format, states
 from jaxbandit.agent.labels import Contexts, Labels
+from jaxbandit.agent.problems import Problem
+from jaxbandit.agent.record import Record
 from jaxbandit.agent.settings import Json, MissingError, Reader, Writer
+from jaxbandit.agent.steps import Steps
 from jaxbandit.core.component import Component
 from jaxbandit.core.protocols import Learner
 from jaxbandit.core.records import Spec
@@ -24,15 +28,11 @@ from jaxbandit.support.warn import warn
 from jaxbandit.typing import PyTree
 from jaxbandit.version import __version__
 
-if TYPE_CHECKING:
-    from jaxbandit.agent.agent import Agent
-
-A = TypeVar("A", bound="Agent")
-
 OwnCode: TypeAlias = Learner | type[Component] | Sequence[Learner | type[Component]] | None
 """What a user passes to `Agent.load`, to supply the code that the file does not hold."""
 
 FORMAT, FORMAT_VERSION = "jaxbandit agent", 2
+_PLAIN = "t", "stopped", "backlog", "pulls", "untuned"  # the fields of a record that are saved as they are
 
 
 def _path(path: str | os.PathLike[str]) -> Path:
@@ -43,71 +43,74 @@ def _path(path: str | os.PathLike[str]) -> Path:
     return found
 
 
-def _progress(agent: "Agent") -> dict[str, PyTree]:
-    """Everything in the agent except its learner and its spec, as plain values and arrays."""
-    names, plan, contexts = agent._labels
-    moves = [states.to_arrays(move) for move in agent._waiting.values()]
-    return {
-        "x64": bool(agent._x64),
-        "seed": int(agent._seed),
-        "horizon": agent._horizon,
-        "t": agent.t,
-        "stopped": agent.stopped,
-        "backlog": agent._backlog,
-        "pulls": agent._pulls,
-        "state": states.to_arrays(agent.state),
-        "waiting": np.array(agent.waiting, np.int64),
+def _progress(record: Record) -> dict[str, PyTree]:
+    """Everything in the record except its learner and its spec, as plain values and arrays."""
+    (names, plan, contexts), waiting = record.labels, sorted(record.waiting)
+    moves = [states.to_arrays(record.waiting[t]) for t in waiting]
+    return {name: getattr(record, name) for name in ("x64", "seed", "horizon", *_PLAIN)} | {
+        "state": states.to_arrays(record.state),
+        "waiting": np.array(waiting, np.int64),
         "moves": {name: np.stack([move[name] for move in moves]) for name in (moves[0] if moves else ())},
         "names": names,
         "preprocessing": plan and ([step._asdict() for step in plan.steps], plan.constant, plan.notes),
         "contexts": contexts and (contexts.columns, contexts.values),
-        "seen": [(rows.length, rows.checksum, rows.bits) for rows in agent._seen],
+        "seen": [(rows.length, rows.checksum, rows.bits) for rows in record.seen],
+        "problem": record.problem and tuple(record.problem),
     }
 
 
-def _resume(agent: "Agent", saved: dict[str, PyTree]) -> None:
-    """The inverse of `_progress`, for a new agent."""
-    agent.t, agent.stopped, agent._backlog = saved["t"], saved["stopped"], saved["backlog"]
-    agent.state, agent._pulls = jax.device_put(states.from_arrays(agent.state, saved["state"])), saved["pulls"].copy()
-    blank = agent._feedback_shapes() if saved["moves"] else None
-    for place, t in enumerate(saved["waiting"].tolist()):
-        agent._waiting[t] = states.from_arrays(blank, {name: x[place] for name, x in saved["moves"].items()})
+def _labels(saved: dict[str, PyTree]) -> Labels:
     plan, contexts = saved["preprocessing"], saved["contexts"]
     plan = plan and Preprocessing(tuple(Step(**step) for step in plan[0]), *plan[1:])
-    agent._labels = Labels(saved["names"], plan, contexts and Contexts(*contexts))
-    agent._seen = tuple(Seen(*rows) for rows in saved["seen"])
+    return Labels(saved["names"], plan, contexts and Contexts(*contexts))
 
 
-def write(agent: "Agent", path: str | os.PathLike[str]) -> None:
+def _resumed(new: Record, steps: Steps, saved: dict[str, PyTree]) -> Record:
+    """The inverse of `_progress`, given the record of a `new` agent."""
+    blank = steps.feedback_shapes() if saved["moves"] else None
+    waiting = {
+        t: states.from_arrays(blank, {name: x[place] for name, x in saved["moves"].items()})
+        for place, t in enumerate(saved["waiting"].tolist())
+    }
+    return new._replace(
+        **{name: saved[name] for name in _PLAIN if name in saved},
+        state=jax.device_put(states.from_arrays(new.state, saved["state"])),
+        waiting=HashTrieMap(waiting),
+        seen=tuple(Seen(*rows) for rows in saved["seen"]),
+        problem=Problem(*saved["problem"]) if saved.get("problem") else None,
+    )
+
+
+def write(record: Record, path: str | os.PathLike[str]) -> None:
     """`Agent.save`."""
     path, writer = _path(path), Writer()
     header = {"format": FORMAT, "version": FORMAT_VERSION, "written_by": __version__}
-    parts = {"learner": agent._given, "spec": vars(agent.spec), "progress": _progress(agent)}
+    parts = {"learner": record.given, "spec": vars(record.spec), "progress": _progress(record)}
     header |= {name: writer.write(part) for name, part in parts.items()}
-    _check_readable(agent, header, Reader(writer.arrays))
+    _check_readable(record, header, Reader(writer.arrays))
     with replacing(path) as temporary, temporary.open("wb") as file:
         archives.write(file, header, writer.arrays)
         file.flush()
         os.fsync(file.fileno())  # otherwise a power cut could leave the new name with no contents
 
 
-def _check_readable(agent: "Agent", header: dict[str, Json], reader: Reader) -> None:
+def _check_readable(record: Record, header: dict[str, Json], reader: Reader) -> None:
     """Raise an error if the file could not be loaded. The user must learn that now, while the agent still exists."""
     try:
         reader.read(header["progress"])
     except MissingError:
         raise TypeError(
             "to be saved, the names of an agent's arms and categories must be numbers or text; "
-            f"its arms are {reprlib.repr(agent.names)}"
+            f"its arms are {reprlib.repr(record.labels.arms)}"
         ) from None
     try:
-        with jax.enable_x64(agent._x64):
-            same = _same(reader.read(header["learner"], agent._given), agent._given)
+        with jax.enable_x64(record.x64):
+            same = _same(reader.read(header["learner"], record.given), record.given)
     except MissingError:
         same = False
     if not same:
         raise ValueError(
-            f"{agent._given!r} cannot be saved: rebuilding it from its fields gives a different learner. "
+            f"{record.given!r} cannot be saved: rebuilding it from its fields gives a different learner. "
             "Keep each setting as it was passed, and put values computed from it in a jaxbandit.derived() field."
         )
 
@@ -135,7 +138,7 @@ def _opened(path: Path) -> tuple[dict[str, Json], dict[str, np.ndarray]]:
         raise ValueError(f"{path} is damaged or cut short: {error}") from error
 
 
-def read(kind: type[A], path: str | os.PathLike[str], learner: OwnCode) -> A:
+def read(path: str | os.PathLike[str], learner: OwnCode) -> Record:
     """`Agent.load`."""
     given = [] if learner is None else list(learner) if isinstance(learner, list | tuple) else [learner]
     classes = [x for x in given if isinstance(x, type) and issubclass(x, Component)]
@@ -156,9 +159,9 @@ def read(kind: type[A], path: str | os.PathLike[str], learner: OwnCode) -> A:
         if header["version"] == 1:
             own = first_format.as_saved(own, spec, saved["horizon"])
             saved["state"] = first_format.with_counters(saved["state"], own)
-        agent = kind(own, spec, seed=saved["seed"], horizon=saved["horizon"])
+        steps = Steps.of(new := adapting.new_record(own, spec, saved["seed"], saved["horizon"], _labels(saved)))
+        new = steps.started(new)
         try:
-            _resume(agent, saved)
+            return _resumed(new, steps, saved)
         except ValueError as error:
             raise ValueError(f"cannot load {path}, since {type(own).__name__} has changed: {error}") from None
-    return agent

@@ -1,20 +1,17 @@
 """Matches a log to a learner or an agent. In each function, `owner` is the agent's name for messages."""
 
 import dataclasses
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from jaxbandit.agent.labels import Contexts, numbered_features
+from jaxbandit.agent.labels import Contexts, Labels, numbered_features
+from jaxbandit.agent.record import Record
 from jaxbandit.core.protocols import Learner
 from jaxbandit.core.records import Spec
 from jaxbandit.data import Log, requirements
 from jaxbandit.data.preprocessing import Preprocessing, matching, matrix
 from jaxbandit.data.table import Table
 from jaxbandit.engine.contexts import inputs
-
-if TYPE_CHECKING:
-    from jaxbandit.agent.agent import Agent
 
 ROWS_PER_CELL = 2
 """With fewer rows than this for each context and arm, separate copies of a learner learn almost nothing."""
@@ -36,9 +33,17 @@ def spec_of(log: Log, learner: Learner) -> Spec:
     return spec
 
 
-def with_arms(log: Log, agent: "Agent", owner: str) -> Log:
+def labels(log: Log, record: Record, owner: str) -> Labels:
+    """The agent's labels once it has learnt from `log`. It takes the log's where it has none, for later logs."""
+    arms, plan, contexts = record.labels
+    if plan is None and record.spec.features and "features" in inputs(record.given):
+        plan = _first_plan(log, record, owner)
+    return Labels(with_arms(log, record, owner).arms if arms is None else arms, plan, contexts)
+
+
+def with_arms(log: Log, record: Record, owner: str) -> Log:
     """`log` with the agent's arms: matched by name if the agent's have names, and otherwise by position."""
-    spec, names = agent.spec, agent._labels.arms
+    spec, names = record.spec, record.labels.arms
     if spec.slate is not None:
         raise ValueError(f"{owner} plays slates of {spec.slate.size} arms, but a log holds one action per row")
     if spec.per_arm or spec.masked:
@@ -54,18 +59,18 @@ def with_arms(log: Log, agent: "Agent", owner: str) -> Log:
     return matched
 
 
-def side_information(log: Log, agent: "Agent", owner: str) -> tuple[np.ndarray | None, np.ndarray | None]:
+def side_information(log: Log, record: Record, owner: str) -> tuple[np.ndarray | None, np.ndarray | None]:
     """Each row's context and features, if the agent's spec has them. What the agent does not read is filled with 0."""
-    spec, read, labels = agent.spec, inputs(agent._given), agent._labels
+    spec, read, (_, plan, contexts) = record.spec, inputs(record.given), record.labels
     context = features = None
     if spec.contexts:
         context = np.zeros(len(log), int)
         if "context" in read:
-            context = _contexts(log, spec.contexts, labels.contexts, owner)
+            context = _contexts(log, spec.contexts, contexts, owner)
     if spec.features:
         features = np.broadcast_to(0.0, (len(log), spec.features))
         if "features" in read:
-            features = _features(log, spec.features, labels.preprocessing, owner)
+            features = _features(log, plan or _first_plan(log, record, owner), owner)
     return context, features
 
 
@@ -83,19 +88,39 @@ def _contexts(log: Log, count: int, known: Contexts | None, owner: str) -> np.nd
     return np.array(labels.tolist(), int)[codes]
 
 
-def _features(log: Log, count: int, plan: Preprocessing | None, owner: str) -> np.ndarray:
-    """The log's features, made from its columns by name if the agent's were made from a table by `plan`."""
-    if plan is None or plan == log.preprocessing:
-        if log.features.shape[1] != count:
-            raise ValueError(
-                f"{owner} reads {count} features, but the log has {log.features.shape[1]}. "
-                "Pass the same columns as context= to data.log."
-            )
+def _as_given(plan: Preprocessing) -> Preprocessing:
+    """`plan` without its constant, and with its numbers in their own units."""
+    steps = tuple(
+        step._replace(treatment="as given", mean=0.0, scale=1.0) if step.treatment == "standardised" else step
+        for step in plan.steps
+    )
+    return dataclasses.replace(plan, steps=steps, constant=False)
+
+
+def _first_plan(log: Log, record: Record, owner: str) -> Preprocessing:
+    """How an agent with no preprocessing reads `log`: as the log does if that fits, or else with its columns as given.
+
+    If it has learnt only from features that it was handed, the log's constant cannot be one of them.
+    """
+    own, given, count = log.preprocessing, _as_given(log.preprocessing), record.spec.features
+    for plan in [given] if own.constant and record.t and not record.seen else [own, given]:
+        if len(plan.features) == count:
+            return plan
+    raise ValueError(
+        f"{owner} reads {count} features, but the log has {len(given.features)}. "
+        "Pass the same columns as context= to data.log."
+    )
+
+
+def _features(log: Log, plan: Preprocessing, owner: str) -> np.ndarray:
+    """The features that `plan` makes from the log's columns, which it finds by name."""
+    if plan == log.preprocessing:
         return log.features
-    columns, numbered = [step.column for step in plan.steps], numbered_features(count)
-    simulated = log.preprocessing.features == numbered
-    if simulated and set(columns) != set(numbered):
-        return log.features
+    given = dataclasses.replace(log, preprocessing=_as_given(log.preprocessing))
+    columns, numbered = [step.column for step in plan.steps], numbered_features(len(plan.features))
+    simulated = given.preprocessing.features == numbered
+    if plan == given.preprocessing or (simulated and set(columns) != set(numbered)):
+        return given.features
     remedy = "Read the log with data.log(..., preprocessing=env.preprocessing), or with agent.preprocessing."
     try:
         features = matrix(plan, matching(plan, Table(log.context, list(log.context.columns))), len(log))
@@ -103,6 +128,6 @@ def _features(log: Log, count: int, plan: Preprocessing | None, owner: str) -> n
         raise ValueError(
             f"the log does not fit the table that {owner} was trained on. {remedy} The cause: {error}"
         ) from None
-    if simulated and not np.allclose(features, log.features):
+    if simulated and not np.allclose(features, given.features):
         raise ValueError(f"the log's {numbered[0]}... could be {owner}'s features or its table's columns. {remedy}")
     return features

@@ -2,18 +2,24 @@
 
 import reprlib
 
+import jax
 import numpy as np
 
+from jaxbandit.agent.record import Record
 from jaxbandit.core import checks
-from jaxbandit.core.records import Observation, Spec
+from jaxbandit.core.records import Observation
+from jaxbandit.engine.contexts import inputs
 from jaxbandit.engine.setup import as_array
 from jaxbandit.typing import ArrayLike
 
 
 def observation(
-    spec: Spec, read: set[str], t: int, context: object, features: ArrayLike | None, available: ArrayLike | None
+    record: Record, context: object, features: ArrayLike | None, available: ArrayLike | None
 ) -> Observation:
-    """The observation for round `t`. `read` holds the kinds of side information that the learner reads."""
+    """The observation for the agent's next round."""
+    spec, read, labels = record.spec, inputs(record.given), record.labels
+    if context is not None and labels.contexts is not None:
+        context = labels.contexts.number(context)
     for name, value, field, needed in [
         ("context", context, "contexts", "context" in read),
         ("features", features, "features", "features" in read),
@@ -31,18 +37,20 @@ def observation(
     if spec.features:
         sizes = ({"arms": spec.arms} if spec.per_arm else {}) | {"features": spec.features}
         features = np.zeros(tuple(sizes.values())) if features is None else features
-        features = as_array(_shaped("features", features, sizes, spec.boolean))
+        hint = "" if labels.preprocessing is None else ". Compute them with agent.preprocessing.apply(rows)[0]."
+        with jax.enable_x64(record.x64):
+            features = as_array(_shaped("features", features, sizes, spec.boolean, hint))
     if spec.masked:
         available = _shaped("available", available, {"arms": spec.arms}, True).astype(bool)
         if not available.any():
             raise ValueError(f"available must offer at least one arm, got {available.tolist()}")
-    return Observation(np.int32(t), context, features, available)
+    return Observation(np.int32(record.t + 1), context, features, available)
 
 
-def _shaped(name: str, value: object, sizes: dict[str, int], boolean: bool) -> np.ndarray:
+def _shaped(name: str, value: object, sizes: dict[str, int], boolean: bool, hint: str = "") -> np.ndarray:
     values = checks.array(name, value, tuple(sizes))
     if values.shape != tuple(sizes.values()):
-        raise ValueError(f"{name} must have shape {tuple(sizes.values())}, got shape {values.shape}")
+        raise ValueError(f"{name} must have shape {tuple(sizes.values())}, got shape {values.shape}{hint}")
     if boolean and not np.isin(values, (0, 1)).all():
         raise ValueError(f"{name} must hold only 0 and 1, or False and True, got {reprlib.repr(values.tolist())}")
     return values

@@ -71,6 +71,18 @@ def as_logged(
     return LoggedFeedback.of(own, (obs, action, reward, probabilities, memo))
 
 
+def uses_propensities(learner: Learner, spec: Spec, seed: Array, state: State, obs: Observation) -> bool:
+    """Whether what the learner learns from a logged row depends on its propensity."""
+
+    def after(learner: Learner, state: State, obs: Observation, action: Array, reward: Array, chance: Array) -> State:
+        noise = rounds.learner_noise(learner, spec, seed, obs.t)
+        return rounds.learn(learner, state, as_logged(learner, spec, state, obs, noise, action, reward, chance))
+
+    with jax.disable_jit(False):
+        args = learner, state, obs, jnp.int32(0), jnp.zeros(()), jnp.ones(())
+        return any(jax.tree.leaves(depends(after, args, (*[False] * 5, True))))
+
+
 def memo_may_mismatch(learner: Learner, spec: Spec, seed: Array, state: State, obs: Observation) -> bool:
     """Whether the learner's memo could depend on an action that `as_logged` cannot replace."""
     found = []

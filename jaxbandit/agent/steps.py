@@ -1,15 +1,76 @@
 """The functions that an `Agent` compiles. Each takes its learner, its spec and its seed first."""
 
+import dataclasses
+import functools
+from collections.abc import Callable
+from typing import TypeVar
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from jaxbandit.agent import monte_carlo
+from jaxbandit.agent.record import Record
+from jaxbandit.backend import programs
 from jaxbandit.core.protocols import Identifier, Learner
 from jaxbandit.core.records import Feedback, Observation, Spec
 from jaxbandit.engine import faults, identification, keys, rounds, slates
-from jaxbandit.typing import State
+from jaxbandit.engine.setup import as_arrays
+from jaxbandit.typing import PyTree, State
+
+T = TypeVar("T")
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Steps:
+    """Calls such functions for one agent, in its precision. Each function is compiled once."""
+
+    given: Learner
+    learner: Learner
+    spec: Spec
+    seed: int
+    x64: bool
+    _compiled: dict[Callable[..., PyTree], Callable[..., PyTree]] = dataclasses.field(default_factory=dict)
+
+    @classmethod
+    def of(cls, record: Record) -> "Steps":
+        return cls(record.given, record.learner, record.spec, record.seed, record.x64)
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return Steps, (self.given, self.learner, self.spec, self.seed, self.x64)
+
+    @functools.cached_property
+    def fixed(self) -> tuple[Learner, Spec, Array]:
+        """The first three arguments."""
+        with jax.enable_x64(self.x64):
+            return jax.device_put((as_arrays(self.learner), self.spec, np.int32(self.seed)))
+
+    def call(self, function: Callable[..., T], *args: PyTree) -> T:
+        with jax.enable_x64(self.x64):
+            args = (*self.fixed, *args)
+            if function not in self._compiled:
+                owners = {"learner": self.given, "spec": self.spec}
+                self._compiled[function] = programs.compiled(function, *args, owners=owners)
+            return self._compiled[function](*args)
+
+    def shapes(self, function: Callable[..., T], *args: PyTree) -> T:
+        with jax.enable_x64(self.x64):
+            return programs.shapes(function, *self.fixed, *args)
+
+    def feedback_shapes(self) -> Feedback:
+        """The shapes of the feedback for a round that is waiting for its reward."""
+        return self.shapes(first_decision)[0]
+
+    def started(self, record: Record) -> Record:
+        """A new `record`, with the state before the first round."""
+        if self.spec.slate is not None:  # tracing a decision checks that the learner can play a slate
+            self.feedback_shapes()
+        return record._replace(state=self.call(rounds.first_state))
+
+    def should_stop(self, record: Record) -> bool:
+        """Whether the learner stops in the state of `record`."""
+        return identification.can_stop(self.learner) and bool(self.call(should_stop, record.state, np.int32(record.t)))
 
 
 def decide(learner: Learner, spec: Spec, seed: Array, state: State, obs: Observation) -> tuple[Feedback, Array]:

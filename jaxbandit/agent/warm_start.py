@@ -1,23 +1,20 @@
 """A learner that starts from the current state of an agent."""
 
-from typing import TYPE_CHECKING
-
 from jax import Array
 
 from jaxbandit.agent import states
+from jaxbandit.agent.adapting import tuned_for
 from jaxbandit.agent.labels import Labels, numbered_features
+from jaxbandit.agent.record import Record
 from jaxbandit.core import checks
 from jaxbandit.core.component import static
 from jaxbandit.core.protocols import Environment, Learner, SlateLearner
 from jaxbandit.core.records import Decision, Feedback, Observation, Spec
 from jaxbandit.engine import contract
-from jaxbandit.engine.contexts import SameRewards, Wrapper, adapt, inputs
+from jaxbandit.engine.contexts import SameRewards, Wrapper, inputs
 from jaxbandit.engine.identification import can_stop
 from jaxbandit.engine.setup import MAX_HORIZON
 from jaxbandit.typing import Diagnostics, Key, Noise, State
-
-if TYPE_CHECKING:
-    from jaxbandit.agent.agent import Agent
 
 
 class WarmStart(SameRewards, Wrapper):
@@ -41,7 +38,7 @@ class WarmStart(SameRewards, Wrapper):
 
     def prepare(self, spec: Spec, horizon: int) -> Learner:
         rounds = checks.integer("horizon plus the agent's rounds", self.played + horizon, high=MAX_HORIZON)
-        return self.replace(learner=adapt(self.learner, spec, self.tuned_to or rounds))
+        return self.replace(learner=tuned_for(self.learner, spec, self.tuned_to, rounds)[0])
 
     def init(self, spec: Spec, key: Key) -> State:
         template = contract.as_state(super().init(spec, key))
@@ -79,27 +76,26 @@ class SlateWarmStart(WarmStart, SlateLearner):
     """`WarmStart` for an environment with slates."""
 
 
-def of(agent: "Agent", env: Environment) -> Learner:
+def of(record: Record, env: Environment) -> Learner:
     """The learner, if `env` has the agent's arms and side information."""
     spec = checks.instance("env", env, Environment, "envs.Bernoulli([0.1, 0.9])").spec
-    if agent.stopped:
-        raise ValueError(f"{agent._given!r} has stopped after {agent.t} rounds, so it cannot play any more")
-    read = inputs(agent._given)
+    record.check_can_play()
+    read = inputs(record.given)
     for field in ("arms", *["contexts"] * ("context" in read), *["features"] * ("features" in read)):
-        if (mine := getattr(agent.spec, field)) != (theirs := getattr(spec, field)):
+        if (mine := getattr(record.spec, field)) != (theirs := getattr(spec, field)):
             raise ValueError(
-                f"env must have the agent's {field}={mine}, got {field}={theirs}. If a log shows only some of them, "
-                "give the agent its sizes first, as in train(log, Agent(learner, env))."
+                f"env must have the agent's {field}={mine}, got {field}={theirs}. To train on a log for this "
+                "environment, give the agent its sizes first, as in train(log, Agent(learner, env))."
             )
     names, plan, _ = Labels.of(env)
     # Arms that are only numbered match any others by position.
-    named = [arms for arms in (agent.names, names) if arms and arms != tuple(range(spec.arms))]
+    named = [arms for arms in (record.labels.arms, names) if arms and arms != tuple(range(spec.arms))]
     if len({tuple(map(str, arms)) for arms in named}) > 1:
         raise ValueError(
             f"env has the arms {list(named[1][:20])}, but the agent has {list(named[0][:20])}. "
             "Read the agent's log with data.log(..., arms=env.names)."
         )
-    own = agent.preprocessing if "features" in read else None
+    own = record.labels.preprocessing if "features" in read else None
     from_columns = own and own.features != numbered_features(len(own.features))
     if plan and own and from_columns and (own.steps, own.constant) != (plan.steps, plan.constant):
         raise ValueError(
@@ -107,4 +103,4 @@ def of(agent: "Agent", env: Environment) -> Learner:
             "Read the agent's log with data.log(..., preprocessing=env.preprocessing)."
         )
     kind = WarmStart if spec.slate is None else SlateWarmStart
-    return kind(agent._given, states.to_arrays(agent.state), agent.t, agent._horizon)
+    return kind(record.given, states.to_arrays(record.state), record.t, record.horizon)

@@ -44,6 +44,7 @@ class Log:
     preprocessing: Preprocessing
     times: np.ndarray | None = dataclasses.field(default=None, kw_only=True)
     groups: pd.Categorical | None = dataclasses.field(default=None, kw_only=True)
+    _origin: object = dataclasses.field(default=None, kw_only=True)  # where a simulated log left its environment
 
     def __len__(self) -> int:
         return len(self.actions)
@@ -80,6 +81,11 @@ class Log:
         example = np.zeros(len(seen), np.int64)
         example[codes] = np.arange(len(self))
         return codes, keys.iloc[example].set_index(list(keys.columns)).index
+
+    @property
+    def _order(self) -> np.ndarray:
+        """The rows in order of time."""
+        return np.arange(len(self)) if self.times is None else np.argsort(self.times, kind="stable")
 
     @property
     def _whole(self) -> "Log":
@@ -119,7 +125,7 @@ class Log:
         Args:
             fraction: The share of the rows that go to the first part. The default is 0.5.
             by: With `"time"`, the first part gets the earliest rows, and rows with the same time stay together.
-                With `"random"`, its rows are chosen at random.
+                With `"random"`, its rows are chosen at random, and the rows of a group stay together.
             at: The time at which the second part starts, such as `"2024-01-31"`. Use it instead of `fraction`.
             seed: The seed of a random split.
 
@@ -134,23 +140,36 @@ class Log:
             >>> early.rewards.tolist(), late.rewards.tolist()
             ([2.0, 3.0, 4.0], [1.0])
         """
-        first = splits.first_part(len(self), self.times, fraction, by, at, seed)
+        first = splits.first_part(len(self), self.times, self.groups, fraction, by, at, seed)
         return self._part(np.flatnonzero(first)), self._part(np.flatnonzero(~first))
 
     def to_frame(self) -> pd.DataFrame:
         """Return the log as a DataFrame.
 
-        It has the context columns, then `action`, `reward` and `propensity`, and then `time` if the log has times.
+        It has the context columns, then `action` and `reward`, and then `propensity`, `time` and `group` if the log has
+        them. If a context column has one of these names too, an underscore is added to one of the two: the first three
+        keep their names, and `time` and `group` give way.
         """
         action = pd.Series(self.arms).to_numpy()[self.actions]
-        decisions = pd.DataFrame({"action": action, "reward": self.rewards, "propensity": self.propensities})
-        if self.times is not None and "time" not in self.context:
-            decisions["time"] = self.times
-        return pd.concat([self.context, decisions], axis=1)
+        decisions = {"action": action, "reward": self.rewards, "propensity": self.propensities}
+        others = {"time": self.times, "group": self.groups}
+        if self.times is not None and np.array_equal(self.context.get("time"), self.times):
+            del others["time"]
+        named: dict[Hashable, object] = {}
+        for name, values in [*decisions.items(), *self.context.items(), *others.items()]:
+            while name in named:
+                name = f"{name}_"
+            named[name] = values
+        names, ends = list(named), (len(decisions), len(named) - len(others))
+        order = [*names[ends[0] : ends[1]], *names[: ends[0]], *names[ends[1] :]]
+        return pd.DataFrame({name: named[name] for name in order if named[name] is not None})
 
     def __repr__(self) -> str:
+        chances = "no propensities"
+        if self.propensities is not None:
+            chances = f"propensities from {self.propensities.min():.4g} to {self.propensities.max():.4g}"
+        groups = "" if self.groups is None else f", in {len(self.groups.unique()):,} groups"
         return (
-            f"Log of {len(self):,} decisions among {len(self.arms):,} arms {reprlib.repr(self.arms)}\n"
-            f"  mean reward {self.rewards.mean():.4g}; propensities from {self.propensities.min():.4g} "
-            f"to {self.propensities.max():.4g}\n  {self.preprocessing}"
+            f"Log of {len(self):,} decisions among {len(self.arms):,} arms {reprlib.repr(self.arms)}{groups}\n"
+            f"  mean reward {self.rewards.mean():.4g}; {chances}\n  {self.preprocessing}"
         )

@@ -87,7 +87,7 @@ def floor(log: Log, stated: float) -> float:
     stated, slack = checks.positive("floor", stated), 1 + 1e-5  # for probabilities that were saved in float32
     if stated > slack / len(log.arms):
         raise ValueError(f"floor must be at most 1/{len(log.arms)} for {len(log.arms)} arms, got {stated:g}")
-    row = int(log.propensities.argmin())
-    if log.propensities[row] * slack < stated:
-        raise ValueError(f"floor={stated:g} is too high: row {row + 1} has the propensity {log.propensities[row]:g}")
+    chances = propensities(log, "floor")
+    if chances[row := int(chances.argmin())] * slack < stated:
+        raise ValueError(f"floor={stated:g} is too high: row {row + 1} has the propensity {chances[row]:g}")
     return stated

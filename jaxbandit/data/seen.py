@@ -28,25 +28,32 @@ class Seen(NamedTuple):
     bits: np.ndarray
     hashes: pd.Series | None = None
 
+    @property
+    def size(self) -> int:
+        """The number of these rows."""
+        return int(np.bitwise_count(self.bits).sum())
+
     @classmethod
     def of(cls, log: Log, rows: np.ndarray) -> "Seen":
         """The `rows` of `log`, as rows of the log that it was split from."""
         marked = np.zeros(len(log._whole), bool)
         marked[log._rows[rows]] = True
-        return cls(len(marked), digest(*_columns(log._whole)), np.packbits(marked), _hashes(log).iloc[rows])
+        return cls(len(marked), digest(*_columns(log._whole)[:2]), np.packbits(marked), _hashes(log).iloc[rows])
 
 
 def _columns(log: Log) -> tuple[np.ndarray, ...]:
-    """What the checksum covers. It ignores the context, and the order and names of the arms."""
-    return pd.factorize(log.actions)[0].astype("<i4"), log.rewards.astype("<f4"), log.propensities.astype("<f4")
+    """What a checksum covers: the first two, or all three in an agent file of format 1.
+
+    It ignores the context, and the order and names of the arms.
+    """
+    chances = [] if log.propensities is None else [log.propensities.astype("<f4")]
+    return pd.factorize(log.actions)[0].astype("<i4"), log.rewards.astype("<f4"), *chances
 
 
 def _hashes(log: Log) -> pd.Series:
     """A hash of each decision, indexed by a hash of the row's label in the user's table."""
     names = pd.util.hash_array(np.array([str(arm) for arm in log.arms], object))
-    decisions = pd.DataFrame(
-        {"action": names[log.actions], "reward": log.rewards.astype("f4"), "propensity": log.propensities.astype("f4")}
-    )
+    decisions = pd.DataFrame({"action": names[log.actions], "reward": log.rewards.astype("f4")})
     index = log._index  # labels of type object can be unhashable, so they are converted to text
     labels = pd.util.hash_pandas_object(index.map(str) if index.dtype == object else index).to_numpy()
     return pd.Series(pd.util.hash_pandas_object(decisions, index=False).to_numpy(np.uint32), labels)
@@ -83,7 +90,9 @@ class _ByLabel:
         marked = np.zeros(len(self._labels), bool)
         marked[shared] = True
         rows, limit = self._first_rows[marked], np.log(_FALSE_ALARM)
-        if np.log(self._log.propensities[rows]).sum() < limit and _log_chance_of_rewards(self._log, rows) < limit:
+        log = self._log
+        chances = (np.bincount(log.actions) / len(log))[log.actions] if log.propensities is None else log.propensities
+        if np.log(chances[rows]).sum() < limit and _log_chance_of_rewards(log, rows) < limit:
             return marked[self._codes]
         return False
 
@@ -93,12 +102,12 @@ def count(earlier: Iterable[Seen], log: Log) -> int:
     whole = log._whole
     by_label = functools.cache(lambda: _ByLabel(whole))
     columns = functools.cache(lambda: _columns(whole))
-    checksum_of = functools.cache(lambda length: digest(*(column[:length] for column in columns())))
+    checksums = functools.cache(lambda length: {digest(*(x[:length] for x in columns()[:n])) for n in (2, 3)})
     # Unrelated logs have the same checksum if their actions follow a fixed order and their rewards never vary.
     rewards_vary = functools.cache(lambda length: _log_chance_of_rewards(whole, slice(length)) < 0)
     marked = np.zeros(len(whole), bool)
     for length, checksum, bits, hashes in earlier:
-        if length <= len(whole) and checksum == checksum_of(length) and rewards_vary(length):
+        if length <= len(whole) and checksum in checksums(length) and rewards_vary(length):
             marked[:length] |= np.unpackbits(bits, count=length).astype(bool)
         elif hashes is not None:
             marked |= by_label().same_rows(hashes)

@@ -26,7 +26,13 @@ def times_in(table: Table, column: int) -> np.ndarray:
 
 
 def first_part(
-    rows: int, times: np.ndarray | None, fraction: float | None, by: str, at: Time | None, seed: int
+    rows: int,
+    times: np.ndarray | None,
+    groups: pd.Categorical | None,
+    fraction: float | None,
+    by: str,
+    at: Time | None,
+    seed: int,
 ) -> np.ndarray:
     """Whether each row is in the first part. The arguments are those of `Log.split`."""
     by, seed = checks.choice("by", by, ("time", "random")), checks.integer("seed", seed, 0)
@@ -38,14 +44,17 @@ def first_part(
     count = round(fraction * rows)
     if not 0 < count < rows:
         raise ValueError(f"fraction={fraction:g} of {rows:,} row(s) leaves one part empty")
-    if by == "random":
-        return np.random.default_rng(seed).permutation(rows) < count
-    if times is None:
-        return np.arange(rows) < count
-    distinct, sizes = np.unique(times, return_counts=True)
+    if by == "time":
+        places = np.arange(rows) if times is None else times
+        alike = f"every row has the time {places[0]}, so the log cannot be split by time; use by='random'"
+    else:
+        units, count_of_units = (np.arange(rows), rows) if groups is None else (groups.codes, len(groups.categories))
+        places = np.random.default_rng(seed).permutation(count_of_units)[units]
+        alike = "every row is in the same group, so the log cannot be split at random; use by='time'"
+    distinct, sizes = np.unique(places, return_counts=True)  # rows with the same place stay together
     if len(distinct) == 1:
-        raise ValueError(f"every row has the time {distinct[0]}, so the log cannot be split by time; use by='random'")
-    return times <= distinct[np.abs(sizes.cumsum()[:-1] - count).argmin()]
+        raise ValueError(alike)
+    return places <= distinct[np.abs(sizes.cumsum()[:-1] - count).argmin()]
 
 
 def _before(times: np.ndarray | None, at: Time) -> np.ndarray:

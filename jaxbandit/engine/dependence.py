@@ -13,6 +13,7 @@ import numpy as np
 from jax import Array
 from jax.custom_batching import custom_vmap
 
+from jaxbandit.core.protocols import Environment
 from jaxbandit.core.records import Round
 from jaxbandit.engine import contract, keys
 from jaxbandit.engine.mistakes import code_in, is_library
@@ -53,6 +54,12 @@ def depends(function: Callable[..., PyTree], args: tuple[PyTree, ...], marked: t
     return found[0]
 
 
+def can_trace(env: Environment) -> bool:
+    """Whether these tests may run on `env`. Under `jax_disable_jit`, a user's code must see real values."""
+    parts = code_in(jax.tree.structure(env))
+    return not jax.config.jax_disable_jit or all(is_library(getattr(part, "__module__", None)) for part in parts)
+
+
 def is_iid(setup: Setup) -> bool:
     """Whether a round depends only on its key and on the part of the state that never changes."""
 
@@ -66,8 +73,7 @@ def is_iid(setup: Setup) -> bool:
 def reacts(setup: Setup) -> bool:
     """Whether the means or the available arms of a round depend on the learner's earlier actions.
 
-    Under `jax_disable_jit`, a user's code must see real values, so it cannot be traced. Any change of its state then
-    counts as a reaction.
+    If its code cannot be traced, any change of its state counts as a reaction.
     """
 
     def changes(setup: Setup, t: Array, key: Key) -> bool:
@@ -86,8 +92,7 @@ def reacts(setup: Setup) -> bool:
         this_round = _round_depends(setup, state, t, key, reached, False)
         return any(jax.tree.leaves((this_round.means, this_round.available)))
 
-    parts = code_in(jax.tree.structure(setup.env))
-    if jax.config.jax_disable_jit and not all(is_library(getattr(part, "__module__", None)) for part in parts):
+    if not can_trace(setup.env):
         key = keys.round_key(0, keys.ENVIRONMENT, 1)
         return keys.with_any_sampler(changes, contract.as_state(setup), jnp.int32(1), key)
     return _traced(probe, setup)

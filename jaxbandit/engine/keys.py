@@ -1,7 +1,7 @@
 """Random keys. Each one depends only on the seed, the stream (environment or learner) and the round."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from typing import NamedTuple, TypeAlias, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -19,13 +19,25 @@ METRICS_ROUND = checks.INT32_MAX
 """No horizon reaches this round, so the metrics can use its keys."""
 
 
+class Later(NamedTuple):
+    """A seed for a run that goes on after some `rounds` of `seed`. Its round 1 has the keys of the next round."""
+
+    seed: int | Array
+    rounds: int | Array
+
+
+Seed: TypeAlias = int | Array | Later
+
+
 @jax.jit
-def round_key(seed: int | Array, stream: int | Array, t: int | Array) -> Key:
+def round_key(seed: Seed, stream: int | Array, t: int | Array) -> Key:
     """The key of `stream` in round `t`. Round 0 is for `init`. `seed` is a whole number, or two 32-bit words.
 
     Different Philox keys give independent streams, so the three numbers are packed into the key without hashing. On a
     CPU, Philox also compiles and runs faster than Threefry.
     """
+    if isinstance(seed, Later):
+        return round_key(seed.seed, stream, seed.rounds + t)
     seed, stream, t = (jnp.asarray(x).astype(jnp.uint32) for x in (seed, stream, t))
     counter = 2 * t + stream
     words = [seed[0], seed[1] ^ counter] if seed.ndim else [seed, counter]

@@ -58,12 +58,12 @@ def _initial(init: Callable[[Key], State], key: Key) -> State:
     return contract.as_state(with_any_sampler(init, key))
 
 
-def first_state(learner: Learner, spec: Spec, seed: int | Array) -> State:
+def first_state(learner: Learner, spec: Spec, seed: keys.Seed) -> State:
     """The learner's state before the first round."""
     return _initial(functools.partial(learner.init, spec), keys.round_key(seed, keys.LEARNER, 0))
 
 
-def learner_noise(learner: Learner, spec: Spec, seed: int | Array, t: Array, draw: Array | None = None) -> Noise:
+def learner_noise(learner: Learner, spec: Spec, seed: keys.Seed, t: Array, draw: Array | None = None) -> Noise:
     """The learner's noise for round `t`. If a round has many decisions, `draw` gives each one its own key."""
     key = keys.round_key(seed, keys.LEARNER, t if draw is None else draw)
     return with_any_sampler(learner.draw, spec, t, key)

@@ -17,7 +17,7 @@ from jaxbandit.core.protocols import Environment, Learner, Metric
 from jaxbandit.core.records import UNKNOWN_RANGE, Spec
 from jaxbandit.engine import contract
 from jaxbandit.engine.contexts import adapt
-from jaxbandit.engine.keys import is_key
+from jaxbandit.engine.keys import Seed, is_key
 from jaxbandit.engine.mistakes import user_errors
 from jaxbandit.typing import ArrayLike
 
@@ -32,7 +32,7 @@ class Setup(NamedTuple):
     learner: Learner
     env: Environment
     spec: Spec
-    seed: int | Array
+    seed: Seed
     metrics: Mapping[str, Metric]
 
 

@@ -57,6 +57,17 @@ def for_copy(learner: Tree, rates: Rates, contexts: int, visits: Array, t: Array
     return structure.unflatten(leaves)
 
 
+def only_rates_differ(one: PyTree, other: PyTree) -> bool:
+    """Whether two prepared learners differ only in settings that may change during a run."""
+    if _sizes(one) != _sizes(other) or jax.tree.structure(one) != jax.tree.structure(other):
+        return False
+    named = [(jax.tree_util.keystr(path), leaf) for path, leaf in jax.tree.leaves_with_path(one)]
+    return all(
+        ".rates[" in path or _is_rate(path, (old, new)) or old is new or np.array_equal(old, new)
+        for (path, old), new in zip(named, jax.tree.leaves(other), strict=True)
+    )
+
+
 def _sizes(learner: PyTree) -> tuple[object, list[tuple[int, ...]]]:
     leaves, structure = jax.tree.flatten(learner, is_room)
     return structure, [np.shape(leaf) for leaf in leaves]

@@ -77,7 +77,9 @@ def regret_of(slate: Slate, means: Array, action: Array, available: Array | None
     return jnp.where(jnp.isnan(best_other), jnp.inf, regret)
 
 
-def pay(spec: Spec, seed: Array, round_: Round, played: Feedback, fault: Array) -> tuple[SlateFeedback, Array, Array]:
+def pay(
+    spec: Spec, seed: keys.Seed, round_: Round, played: Feedback, fault: Array
+) -> tuple[SlateFeedback, Array, Array]:
     """The feedback for the slate in `played`, its regret, and the code of the round's first fault."""
     slate = spec.slate
     assert slate is not None

@@ -82,7 +82,10 @@ class EXP3S(DistributionLearner):
         assert self.alpha is not None
         weights, arms = state.value, len(state.value)
         gains = round_gains(feedback, arms, feedback.reward / feedback.probability, feedback.reward)
-        growth = weights * jnp.expm1(self.gamma / arms * gains) + math.e * self.alpha / arms
+        # The exponent is at most 1 in the learner's own rounds. A logged propensity can be so small that it overflows,
+        # but long before that the arm has all the weight.
+        exponent = jnp.minimum(self.gamma / arms * gains, math.log(jnp.finfo(weights.dtype).max) - 1)
+        growth = weights * jnp.expm1(exponent) + math.e * self.alpha / arms
         # Add the difference to the new weights, which sum to 1. Multiplying the old weights would lose a small change
         # to rounding.
         return state.add((growth - weights * growth.sum()) / (1 + growth.sum()))

@@ -1,54 +1,53 @@
 """The probabilities of a trained agent in each row of a log."""
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from jaxbandit.agent import matching, monte_carlo
 from jaxbandit.agent.agent import Agent
-from jaxbandit.backend import programs
+from jaxbandit.agent.host_loop import Chunk, HostLoop
+from jaxbandit.agent.record import Record
 from jaxbandit.core.protocols import Learner
 from jaxbandit.core.records import Feedback, Observation, Spec
 from jaxbandit.data import Log, seen
-from jaxbandit.engine import faults, keys, memory, rounds
+from jaxbandit.engine import keys, memory, rounds
 from jaxbandit.engine.runs import PerRun
 from jaxbandit.engine.setup import as_array, as_arrays
 from jaxbandit.support.warn import warn
-from jaxbandit.typing import State
+from jaxbandit.typing import PyTree, State
 
 _ROWS_AT_ONCE = 1024
 
 
-def probabilities(log: Log, target: object, seed: int, draws: int | None) -> tuple[Log, np.ndarray] | None:
+def probabilities(
+    log: Log, target: object, seed: int, draws: int | None, owner: str = "target"
+) -> tuple[Log, np.ndarray] | None:
     """Return the log with the agent's arms, and its probabilities in each row. None if `target` is no `Agent`."""
     if isinstance(target, Learner):
         raise TypeError(
-            f"target must be a fixed policy, but {target!r} is an untrained learner. Pass the Agent that "
+            f"{owner} must be a fixed policy, but {target!r} is an untrained learner. Pass the Agent that "
             "jaxbandit.train returns, or use offline.replay to let it learn from the log."
         )
     if not isinstance(target, Agent):
         return None
-    matched = matching.with_arms(log, target, "target")
-    with jax.enable_x64(target._x64):
-        table = _decisions(matched, target, seed, draws)
-    if count := seen.count(target._seen, log):
+    matched = matching.with_arms(log, record := target.record, owner)
+    with jax.enable_x64(record.x64):
+        table = _decisions(matched, record, seed, draws, owner)
+    if count := seen.count(record.seen, log):
         warn(
-            f"target was trained on {count:,} of these {len(log):,} rows, so it has fitted their noise and the "
+            f"{owner} was trained on {count:,} of these {len(log):,} rows, so it has fitted their noise and its "
             "estimates are likely too high. Train on one part of log.split(), and evaluate on the other."
         )
     return matched, table
 
 
 def _decide(
-    learner: Learner,
-    spec: Spec,
-    state: State,
-    t: Array,
-    seed: Array,
-    draws: Array | None,
-    row: Array,
-    *shown: Array | None,
-) -> tuple[Array, Array]:
+    learner: Learner, spec: Spec, state: State, t: Array, seed: Array, draws: Array | None, carry: None, chunk: Chunk
+) -> tuple[None, Array, Array]:
+    """The probabilities in one row. The rows of the chunk are the runs of a batch."""
+    row, *shown = chunk.rows
     obs = Observation(t, *shown)
 
     def once() -> tuple[Feedback, Array]:
@@ -56,29 +55,29 @@ def _decide(
 
     if draws is not None and jax.eval_shape(once)[0].probabilities is None:
         key = keys.round_key(seed, keys.LEARNER, t + row)
-        counts, fault = monte_carlo.count(learner, spec, state, obs, key, draws, at_once=1)  # the rows are the batch
-        return counts.astype(float) / draws.astype(float), fault
-    move, fault = once()
-    return jax.nn.one_hot(move.action, spec.arms) if move.probabilities is None else move.probabilities, fault
+        counts, fault = monte_carlo.count(learner, spec, state, obs, key, draws, at_once=1)
+        shares = counts.astype(float) / draws.astype(float)
+    else:
+        move, fault = once()
+        shares = jax.nn.one_hot(move.action, spec.arms) if move.probabilities is None else move.probabilities
+    return None, shares, jnp.where(row < chunk.start + chunk.count, fault, 0)
 
 
-def _decisions(log: Log, agent: Agent, seed: int, draws: int | None) -> np.ndarray:
+def _decisions(log: Log, record: Record, seed: int, draws: int | None, owner: str) -> np.ndarray:
     """The agent's current probabilities in each row. Without a closed form, they are the shares of `draws` actions."""
-    spec = agent.spec
+    spec = record.spec
     job = f"a table of {len(log):,} rows and {spec.arms:,} arms"
-    memory.check(8 * len(log) * spec.arms, job, "Evaluate target on a log with fewer rows.")
-    context, features = matching.side_information(log, agent, "target")
-    numbers = jax.tree.map(np.int32, (agent.t + 1, seed, draws))
-    fixed = jax.device_put((as_arrays(agent.learner), spec, agent.state, *numbers))
-    table, decide = np.zeros((len(log), spec.arms)), None
-    for first in range(0, len(log), _ROWS_AT_ONCE):
-        rows = np.minimum(first + np.arange(_ROWS_AT_ONCE), len(log) - 1)
-        rows = rows[: len(log) - first] if jax.config.jax_disable_jit else rows  # padding only saves compilations
-        shown = rows, *(None if column is None else column[rows] for column in (context, features))
-        args = *fixed, *jax.tree.map(lambda column: PerRun(as_array(column)), shown)
-        decide = decide or programs.compiled(_decide, *args, owners={"target": agent._given})
-        table[rows], codes = map(np.asarray, decide(*args))
-        if codes.any():
-            at = np.argmax(codes != 0)
-            raise ValueError(f"target, row {rows[at] + 1}: {faults.EXPLANATIONS[faults.Fault(codes[at])]}")
+    memory.check(8 * len(log) * spec.arms, job, f"Evaluate {owner} on a log with fewer rows.")
+    columns = np.arange(len(log)), *matching.side_information(log, record, owner)
+
+    def rows(positions: np.ndarray) -> PyTree:
+        return jax.tree.map(lambda column: PerRun(as_array(column[positions])), columns)
+
+    numbers = jax.tree.map(np.int32, (record.t + 1, seed, draws))
+    fixed = jax.device_put((as_arrays(record.learner), spec, record.state, *numbers))
+    loop = HostLoop(_decide, _ROWS_AT_ONCE, f"{record.name} of {owner}", {owner: record.given})
+    table, done = np.zeros((len(log), spec.arms)), 0
+    for _, shares, count in loop.run(fixed, None, len(log), seed, lambda row: f"row {row + 1} of the log", rows):
+        table[done : done + count] = np.asarray(shares)[:count]
+        done += count
     return table

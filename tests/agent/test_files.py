@@ -69,12 +69,17 @@ def play(agent, rounds=20, **shown):
     arms = []
     for t in range(rounds):
         arms.append(agent.act(**shown))
-        agent.update(t % 3 / 2)
+        agent.update(t % 3 / 2, agent.t)
     return arms
 
 
 def assert_same(one, other):
-    assert (one.t, one.waiting, one.spec, one._labels) == (other.t, other.waiting, other.spec, other._labels)
+    assert (one.t, one.waiting, one.spec, one.record.labels) == (
+        other.t,
+        other.waiting,
+        other.spec,
+        other.record.labels,
+    )
     assert one.learner == other.learner
     assert jax.tree.all(jax.tree.map(lambda x, y: x.dtype == y.dtype and (x == y).all(), one.state, other.state))
 

@@ -130,7 +130,7 @@ def test_a_learner_that_stops_has_used_only_the_rows_before():
 
     agent = jb.train(LOG, Stops())
     assert (agent.stopped, agent.t, agent.state.pulls.tolist()) == (True, 37, np.bincount(ARMS[:37]).tolist())
-    assert data.seen.count(agent._seen, LOG) == 37
+    assert data.seen.count(agent.record.seen, LOG) == 37
     with pytest.raises(ValueError, match="has stopped after 37 rounds"):
         agent.warm_start(COINS)
 
@@ -152,19 +152,23 @@ def test_training_rows_are_recognised_in_a_filtered_sliced_or_reordered_frame():
     agent = jb.train(data.log(FRAME[100:]), learners.Softmax(1.0))
     on_phone = FRAME["device"] == "phone"
     for frame, count in [(FRAME, 300), (FRAME[:200], 100), (FRAME[::-1], 300), (FRAME[on_phone], on_phone[100:].sum())]:
-        assert data.seen.count(agent._seen, data.log(frame)) == count
-    assert [data.seen.count(agent._seen, part) for part in LOG.split()] == [100, 200]
+        assert data.seen.count(agent.record.seen, data.log(frame)) == count
+    assert [data.seen.count(agent.record.seen, part) for part in LOG.split()] == [100, 200]
     # Other rows with the same index agree with many training rows, but only by chance.
     others = FRAME.sample(frac=1, random_state=0).reset_index(drop=True)
     for frame in (FRAME[:100], others, others[(others["action"] == FRAME["action"]) & (others["reward"] == PAID)][-5:]):
-        assert data.seen.count(agent._seen, data.log(frame)) == 0
+        assert data.seen.count(agent.record.seen, data.log(frame)) == 0
     with pytest.warns(UserWarning, match="trained on 100 of these 200 rows"):
         offline.evaluate(data.log(FRAME[:200]), agent)
 
 
 def test_the_loggers_favourite_arm_is_not_recommended():
-    with pytest.raises(ValueError, match="has only learnt from a log"):
-        jb.train(LOG, learners.Softmax(1.0)).recommend()
+    agent = jb.train(LOG, learners.EpsilonGreedy(0.5))
+    for played in (0, 1):
+        with pytest.raises(ValueError, match=f"learnt from 400 rows of a log and played only {played} round"):
+            agent.recommend()
+        agent.update(float(agent.act() == 2))
+    assert jb.train(COINS, agent, horizon=399).recommend() == 2
 
 
 def test_a_later_reward_may_exceed_the_logged_ones():
@@ -172,6 +176,62 @@ def test_a_later_reward_may_exceed_the_logged_ones():
     agent.act()
     agent.update(70.0)
     assert agent.state.total.value.sum() == 5 * PAID.sum() + 70
+
+
+def test_a_horizon_is_not_guessed_for_later_rounds(tmp_path):
+    jb.train(LOG, learners.MOSS()).save(tmp_path / "agent.npz")
+    agent = jb.Agent.load(tmp_path / "agent.npz")
+    assert agent.probabilities().tolist() == [0, 0, 1]
+    for call in (agent.act, lambda: agent.warm_start(COINS), lambda: jb.train(COINS, agent, horizon=10)):
+        with pytest.raises(ValueError, match="tuned only to its 400 logged rows. To let it play, pass horizon="):
+            call()
+    agent.learner = learners.MOSS(horizon=20_000)
+    assert agent.warm_start(COINS).learner.horizon == 20_000
+
+
+def test_a_log_without_propensities_trains_only_learners_that_need_none():
+    log = data.log(FRAME.drop(columns="propensity"), propensity=None)
+    agent = jb.train(log, learners.Softmax(1.0))
+    np.testing.assert_array_equal(agent.state.total.value, np.bincount(ARMS, PAID))
+    assert "no propensities" in repr(log) and list(log.split()[0].to_frame()) == ["action", "reward"]
+    assert data.seen.count(agent.record.seen, LOG) == ROWS
+    for call in (
+        lambda: jb.train(log, learners.EXP3(0.1)),
+        lambda: jb.train(log, learners.IgnoreContext(learners.GradientBandit())),
+        lambda: offline.replay(log, learners.UCB1()),
+    ):
+        with pytest.raises(ValueError, match="needs the probability of each logged action.*propensity=None"):
+            call()
+
+
+@pytest.mark.parametrize("propensity", [1e-3, 1e-4, 1e-12])
+def test_exp3s_survives_a_small_propensity(propensity):
+    chances, logits = np.where(np.arange(ROWS) == np.flatnonzero(PAID)[-30], propensity, LOGGER[ARMS]), np.zeros(3)
+    for arm, gain in zip(ARMS, PAID / chances, strict=True):
+        logits = np.logaddexp(logits + 0.1 / 3 * gain * np.eye(3)[arm], np.log(np.e * 0.01 / 3))
+        logits -= np.logaddexp.reduce(logits)
+    agent = jb.train(data.log(FRAME.assign(propensity=chances)), learners.EXP3S(0.1, 0.01))
+    np.testing.assert_allclose(agent.state.value, np.exp(logits), rtol=1e-3)
+
+
+def test_an_agent_with_a_spec_takes_the_names_and_the_scales_of_its_first_log():
+    early, late = data.log(FRAME[:200], context="age"), FRAME[200:].assign(age=FRAME.age + 30)
+    agent = jb.train(early, jb.Agent(learners.LinUCB(), jb.Spec(3, features=2)))
+    assert (agent.names, agent.preprocessing) == (("a", "b", "c"), early.preprocessing)
+    own = jb.train(data.log(late, context="age", arms=["c", "b", "a"]), agent)
+    same = jb.train(data.log(late, preprocessing=early.preprocessing), agent)
+    np.testing.assert_array_equal(own.state.weights.value, same.state.weights.value)
+
+
+def test_an_agent_from_an_environment_reads_a_saved_logs_columns_as_they_are():
+    env = envs.Linear(3, 2)
+    log = offline.simulate_log(env, learners.IgnoreContext(learners.Uniform()), horizon=300, seed=1)
+    frame, agent = log.to_frame(), jb.train(env, learners.LinUCB(), horizon=100, seed=1)
+    saved = data.log(frame, context=["feature_0", "feature_1"])
+    assert log.times is None and saved.features.shape == (300, 3)
+    pd.testing.assert_frame_equal(offline.evaluate(saved, agent)[:2], offline.evaluate(log, agent)[:2])
+    with pytest.raises(ValueError, match="reads 2 features, but the log has 1"):
+        offline.evaluate(data.log(frame, context="feature_0"), agent)
 
 
 def test_a_nan_names_its_row():

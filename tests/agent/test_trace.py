@@ -53,7 +53,7 @@ def test_an_agent_fed_a_trace_takes_its_actions_and_ends_as_train_does(game):
             assert row["propensity"] == expected[int(row["action"])]
         assert agent.act(**shown(row, env.spec)) == row["action"]
         due = int(env.revealed(t))
-        agent.update(rounds.reward.iloc[told:due])
+        agent.update(rounds.reward.iloc[told:due], t=rounds.index[told:due])
         told = due
     assert agent.waiting == list(range(told + 1, 201))
     agent.update(rounds.reward.iloc[told:])
@@ -145,10 +145,11 @@ def test_rewards_out_of_order_go_to_their_own_rounds():
 @pytest.mark.parametrize(
     ("reward", "t", "error", "message"),
     [
-        (-35, None, ValueError, r"reward must be in \[0, 1\], as the spec says, got -35"),
+        (-35, 2, ValueError, r"reward must be in \[0, 1\], as the spec says, got -35"),
         ([1, np.nan], None, ValueError, "reward must be finite"),
-        ("1", None, TypeError, "reward must be a number"),
+        ("1", 2, TypeError, "reward must be a number"),
         ([1, 1, 1], None, ValueError, r"3 reward\(s\), but 2 round\(s\) are waiting"),
+        (1, None, ValueError, r"1 reward\(s\), but the 2 rounds \[2, 3\] are waiting. Pass t="),
         (1, 1, ValueError, r"from the waiting rounds \[2, 3\]; got \[1\]"),
         ([1, 1], [2, 2], ValueError, "different numbers"),
         ([1, 1], 2, ValueError, "one round for each of the 2"),
@@ -158,7 +159,7 @@ def test_a_refused_update_changes_nothing(reward, t, error, message):
     agent = jb.Agent(learners.UCB1(), COINS)
     for _ in range(3):
         agent.act()
-    agent.update(True)
+    agent.update(True, t=1)
     with pytest.raises(error, match=message):
         agent.update(reward, t)
     assert (agent.waiting, agent.state.pulls.sum()) == ([2, 3], 1)

@@ -95,3 +95,26 @@ def test_a_repeated_label_is_recognised_only_for_a_repeated_row():
     twice, clashing = pd.concat([frame[50:]] * 2), pd.concat([frame[50:], frame[50:].assign(reward=0.5)])
     assert (shared(frame, twice), shared(twice, frame)) == (300, 150)
     assert (shared(frame, clashing), shared(clashing, frame)) == (0, 0)
+
+
+def test_a_random_split_keeps_each_group_together():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {"user": random.integers(300, size=2000), "action": random.integers(2, size=2000), "reward": 1}
+    )
+    log = data.log(frame, propensity=0.5, group="user")
+    first, second = log.split(0.7, by="random")
+    assert not set(first.groups) & set(second.groups)
+    assert len(first) + len(second) == 2000 and abs(len(first) - 1400) < 10
+    assert set(first.groups) != set(log.split(0.7, by="random", seed=1)[0].groups)
+    assert first.to_frame()["group"].tolist() == frame.user[frame.user.isin(first.groups)].tolist()
+    assert len(first.split(by="random")[0]) == pytest.approx(700, abs=15)
+    with pytest.raises(ValueError, match="every row is in the same group"):
+        data.log(frame.assign(user=5), propensity=0.5, group="user").split(by="random")
+
+
+def test_a_frame_keeps_a_context_column_that_has_the_name_of_another():
+    frame = pd.DataFrame({"time": ["am", "pm"], "reward": [5, 6], "stamp": [77, 55], "action": [0, 1], "paid": [0, 1]})
+    saved = data.log(frame, reward="paid", propensity=0.5, context=["time", "reward"], time="stamp").to_frame()
+    expected = {"time": ["am", "pm"], "reward_": [5, 6], "action": [0, 1], "reward": [0, 1], "propensity": [0.5] * 2}
+    assert list(saved.to_dict("list").items()) == [*expected.items(), ("time_", [77, 55])]

@@ -51,7 +51,7 @@ def test_kept_rows_by_hand():
     assert offline.replay(HAND, TakeTurns(), seeds=2, shuffle=False, horizon=2).data["mean_reward"].max() == 5
     with pytest.raises(ValueError, match="the log ran out: learner 'TakeTurns', seed 0, kept 3 rows of the 4"):
         offline.replay(HAND, TakeTurns(), seeds=2, shuffle=False, horizon=4)
-    with pytest.raises(ValueError, match="seed 0, by round 2: the learner gave an invalid action"):
+    with pytest.raises(ValueError, match="seed 0, round 2: the learner gave an invalid action"):
         offline.replay(HAND, TakeTurns(3), seeds=2, shuffle=False)
 
 
@@ -148,3 +148,35 @@ def test_a_stopping_rule_is_refused():
     log = data.log(pd.DataFrame({"action": [0, 1] * 50, "reward": [0, 1] * 50}), propensity=0.5)
     with pytest.raises(ValueError, match="'KLLUCB' has a stopping rule"):
         offline.replay(log, learners.KLLUCB(0.1))
+
+
+def drifting(rows=4000):
+    """The better arm changes every 1,000 rows. A short window earns about 0.75 in order of time, and 0.5 otherwise."""
+    random, when = np.random.default_rng(0), np.arange(rows)
+    action = random.integers(2, size=rows)
+    reward = random.random(rows) < np.where(action == when // 1000 % 2, 0.8, 0.2)
+    return pd.DataFrame({"action": action, "reward": reward, "when": when, "day": when // 250})
+
+
+def test_a_timed_log_is_replayed_in_order_of_time():
+    def earned(frame, time, **options):
+        log = data.log(frame, propensity=0.5, time=time)
+        return offline.replay(log, learners.SlidingWindowUCB(100), seeds=2, **options).summary()["mean"].item()
+
+    mixed = drifting().sample(frac=1, random_state=0)
+    assert earned(mixed, "when") == earned(mixed, "when", shuffle=False) == earned(drifting(), None, shuffle=False)
+    assert earned(mixed, "when") > 0.7 and earned(mixed, "when", shuffle=True) < 0.55 and earned(mixed, None) < 0.55
+    # Within each day, the file is sorted by arm and reward.
+    assert earned(mixed.sort_values(["action", "reward"]), "day") == pytest.approx(earned(mixed, "when"), abs=0.03)
+
+
+def test_the_error_of_a_replay_counts_users_and_not_rows():
+    """Each user has one arm and one reward, so their other 19 rows add nothing."""
+    users = drifting(200).assign(user=range(200))
+    once, repeated = (
+        offline.replay(data.log(frame, propensity=0.5, group="user"), TakeTurns(1), seeds=20).summary()
+        for frame in (users, pd.concat([users] * 20))
+    )
+    for column in ("mean", "low", "high"):
+        assert repeated[column].item() == pytest.approx(once[column].item(), abs=0.03)
+    assert repeated["se"].item() == pytest.approx((0.8 * 0.2 / 100) ** 0.5, rel=0.3)

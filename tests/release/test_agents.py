@@ -44,7 +44,7 @@ def sums(agent):
 def test_an_agent_opens_whole_and_carries_on(name, tmp_path):
     agent, expected = jb.Agent.load(HERE / "agents" / f"{name}.npz"), EXPECTED[name]
     assert (agent.t, agent.waiting, agent.spec.arms) == (901, [901], 5)
-    assert settings(agent._given, expected["settings"]) == expected["settings"] | DEFAULTS.get(name, {})
+    assert settings(agent.record.given, expected["settings"]) == expected["settings"] | DEFAULTS.get(name, {})
     opened, saved = sums(agent), expected["sums of the state"]
     assert {key: opened.get(key) for key in saved} == pytest.approx(saved)
 

@@ -1,0 +1,106 @@
+"""Prepares an agent's learner for its problem, and changes that learner later."""
+
+import dataclasses
+from collections.abc import Iterator
+
+import jax
+import numpy as np
+
+from jaxbandit.agent import states, steps
+from jaxbandit.agent.labels import Labels
+from jaxbandit.agent.record import Record
+from jaxbandit.core import checks
+from jaxbandit.core.protocols import Learner
+from jaxbandit.core.records import Spec
+from jaxbandit.engine import rounds, shares
+from jaxbandit.engine.contexts import Wrapper, adapt
+from jaxbandit.engine.mistakes import user_errors
+from jaxbandit.engine.setup import MAX_HORIZON, checked_horizon
+from jaxbandit.engine.top_k import TopK
+
+# If no horizon is given, the prepared learner must be the same for both of these horizons.
+_TRIAL_HORIZONS = (10**6, 2 * 10**6)
+
+
+def checked_learner(learner: Learner) -> Learner:
+    return checks.instance("learner", learner, Learner, "learners.UCB1()")
+
+
+def accepted_rewards(learner: Learner, spec: Spec) -> tuple[float, float]:
+    """The range of rewards that `learner` takes. A wrapper that passes the range on is limited by its learner too."""
+    low, high = learner.rewards
+    if isinstance(learner, Wrapper) and (inner := learner.inner_spec(spec)).rewards == spec.rewards:
+        least, greatest = accepted_rewards(learner.learner, inner)
+        return max(low, least), min(high, greatest)
+    return low, high
+
+
+def needs_horizon(learner: Learner, spec: Spec) -> bool:
+    """Whether a setting of `learner` depends on the horizon."""
+    with user_errors():
+        return adapt(learner, spec, _TRIAL_HORIZONS[0]) != adapt(learner, spec, _TRIAL_HORIZONS[1])
+
+
+def adapted(learner: Learner, spec: Spec, horizon: int | None) -> Learner:
+    """`learner` in the form in which it runs."""
+    if horizon is None and needs_horizon(learner, spec):
+        raise ValueError(f"{learner!r} has a setting that depends on the horizon; pass horizon=, or set it")
+    with user_errors():
+        return adapt(learner, spec, horizon or _TRIAL_HORIZONS[0])
+
+
+def new_record(learner: Learner, spec: Spec, seed: int, horizon: int | None, labels: Labels) -> Record:
+    """The record of an agent before its first round. The caller adds the state."""
+    seed, horizon = checks.integer("seed", seed, 0), None if horizon is None else checked_horizon(horizon)
+    pulls = np.zeros(checks.integer("spec.arms", spec.arms), np.int64)
+    x64 = bool(jax.config.jax_enable_x64)
+    return Record(learner, adapted(learner, spec, horizon), spec, seed, horizon, x64, labels, pulls, spec.backlog)
+
+
+def with_backlog(record: Record) -> Record:
+    """`record`, if its learner accepts that so many rounds are waiting. The spec may have declared fewer."""
+    if len(record.waiting) <= record.backlog:
+        return record
+    backlog = 2 * len(record.waiting)
+    adapted(record.given, dataclasses.replace(record.spec, backlog=backlog), record.horizon)
+    return record._replace(backlog=backlog)
+
+
+def tuned_for(learner: Learner, spec: Spec, horizon: int | None, end: int) -> tuple[Learner, int | None]:
+    """`learner` as it runs until round `end`, and its horizon. That grows to `end`, unless the state depends on it."""
+    ready = adapt(learner, spec, horizon or end)
+    if horizon is not None and horizon < end and shares.only_rates_differ(ready, longer := adapt(learner, spec, end)):
+        return longer, end
+    return ready, horizon
+
+
+def extended(record: Record, rounds: int) -> Record:
+    """`record`, tuned for some more `rounds`."""
+    end = checks.integer("the agent's rounds plus the new ones", record.t + rounds, high=MAX_HORIZON)
+    with user_errors():
+        learner, horizon = tuned_for(record.given, record.spec, record.horizon, end)
+    return record._replace(learner=learner, horizon=horizon)
+
+
+def _classes(learner: Learner) -> Iterator[type]:
+    yield type(learner)
+    if isinstance(learner, Wrapper | TopK):
+        yield from _classes(learner.learner)
+
+
+def with_learner(record: Record, learner: Learner) -> Record:
+    """`record` with other settings, if what the agent has learnt keeps its meaning under them."""
+    ready = adapted(checked_learner(learner), record.spec, record.horizon)
+    if list(_classes(ready)) != list(_classes(record.learner)):
+        raise TypeError(f"learner must be {record.given!r} with other settings, got {learner!r}. Train a new agent.")
+    untuned = record.untuned and needs_horizon(learner, record.spec)
+    changed = with_backlog(record._replace(given=learner, learner=ready, untuned=untuned, backlog=record.spec.backlog))
+    old, new = steps.Steps.of(record), steps.Steps.of(changed)
+    before, after = (states.to_arrays(each.call(rounds.first_state)) for each in (old, new))
+    same_start = before.keys() == after.keys() and all(np.array_equal(before[name], after[name]) for name in before)
+    if not same_start or (record.waiting and old.feedback_shapes() != new.feedback_shapes()):
+        raise ValueError(
+            f"{learner!r} starts from another state than {record.given!r}, so the setting that differs is part of what "
+            "the agent has learnt. Train a new agent with it."
+        )
+    return changed._replace(stopped=record.stopped and new.should_stop(changed))

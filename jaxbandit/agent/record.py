@@ -1,0 +1,73 @@
+"""Everything that an agent knows."""
+
+from typing import NamedTuple
+
+import numpy as np
+from rpds import HashTrieMap
+
+from jaxbandit.agent.labels import Labels
+from jaxbandit.agent.problems import Problem
+from jaxbandit.core.protocols import Learner
+from jaxbandit.core.records import Feedback, Spec
+from jaxbandit.data.seen import Seen
+from jaxbandit.typing import State
+
+
+class Record(NamedTuple):
+    """The whole state of an `Agent`. It never changes: each step of the agent makes a new record.
+
+    Attributes:
+        given: The learner as the user gave it.
+        learner: The learner in the form in which it runs.
+        spec: The description of the problem.
+        seed: The seed of its random numbers.
+        horizon: The number of rounds that the learner is tuned to, if it was told one.
+        x64: Whether the state has 64 bits. It keeps that precision, wherever the agent is called from.
+        labels: The names in the user's data.
+        pulls: How often the agent itself has played each arm.
+        backlog: The most waiting rounds that the learner is known to accept.
+        state: The learner's state.
+        t: The number of rounds played and logged rows learnt from.
+        stopped: Whether the learner has stopped.
+        waiting: The decision of each round that has no reward yet. A changed map shares its entries with the old one,
+            so a round takes the same time however many are waiting.
+        seen: The logged rows that it has learnt from.
+        problem: Where it left the last environment that it played.
+        untuned: Whether the learner needs a horizon to play, and `horizon` is only the number of its logged rows.
+    """
+
+    given: Learner
+    learner: Learner
+    spec: Spec
+    seed: int
+    horizon: int | None
+    x64: bool
+    labels: Labels
+    pulls: np.ndarray
+    backlog: int
+    state: State = None
+    t: int = 0
+    stopped: bool = False
+    waiting: "HashTrieMap[int, Feedback]" = HashTrieMap()
+    seen: tuple[Seen, ...] = ()
+    problem: Problem | None = None
+    untuned: bool = False
+
+    @property
+    def name(self) -> str:
+        """The learner's name, for messages."""
+        return repr(type(self.given).__name__)
+
+    def check_running(self, remedy: str) -> None:
+        """Raise an error that ends with `remedy` if the learner has stopped."""
+        if self.stopped:
+            raise ValueError(f"{self.given!r} has stopped after {self.t} rounds{remedy}")
+
+    def check_can_play(self) -> None:
+        """Raise an error if the agent cannot play another round."""
+        self.check_running(", so it cannot play any more; call recommend() for its arm")
+        if self.untuned:
+            raise ValueError(
+                f"{self.given!r} has a setting that depends on the horizon, and it is tuned only to its {self.t:,} "
+                "logged rows. To let it play, pass horizon= to train: the rows plus the rounds that it will play."
+            )

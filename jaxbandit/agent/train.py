@@ -1,0 +1,73 @@
+"""Trains a learner or an agent, on an environment or on a log."""
+
+import jax
+import numpy as np
+
+from jaxbandit.agent import adapting, logged, states
+from jaxbandit.agent.agent import Agent, agent_of
+from jaxbandit.agent.labels import Labels
+from jaxbandit.agent.record import Record
+from jaxbandit.agent.runs import Run
+from jaxbandit.core import checks
+from jaxbandit.core.protocols import Environment, Learner
+from jaxbandit.data import Log
+from jaxbandit.engine.setup import checked_horizon
+from jaxbandit.metrics import Pulls
+
+
+def train(
+    env: Environment | Log, learner: Learner | Agent, *, horizon: int | None = None, seed: int | None = None
+) -> Agent:
+    """Train a learner on an environment or on a log, and return it as an `Agent`.
+
+    On an environment, this plays one seed of `simulate`. At the horizon, the learner also receives any feedback that
+    is still delayed or in an unfinished batch.
+
+    On a log, the learner receives each row in order of time. It is updated as if it had played the logged action
+    with the logged propensity. A log without propensities suits the learners that do not use them.
+
+    In both cases, a learner that stops learns nothing more.
+
+    Args:
+        env: An environment, or a log from `data.log` or `offline.simulate_log`.
+        learner: Any learner, or an `Agent`. An agent is copied, and the copy continues to learn. In an environment
+            that it has played before, it plays the next rounds of the same problem.
+        horizon: The number of rounds. For a log, it is the number of rows plus the number of rounds that you plan to
+            play afterwards. It is needed only to play such rounds, with a learner whose settings depend on it.
+        seed: The seed of the run, and of a new agent's later rounds. The default is an agent's own seed, or else 0.
+
+    Returns:
+        The trained agent. You can inspect its state, or let it play more rounds.
+
+    Examples:
+        >>> import jaxbandit as jb
+        >>> import pandas as pd
+        >>> frame = pd.DataFrame({"action": ["tea", "soup", "tea"], "reward": [1, 0, 1]})
+        >>> agent = jb.train(jb.data.log(frame, propensity=0.5), jb.learners.EpsilonGreedy(0.0))
+        >>> agent.names[agent.act()]
+        'tea'
+    """
+    start = learner.record if isinstance(learner, Agent) else adapting.checked_learner(learner)
+    if isinstance(env, Log):
+        record = logged.trained(env, start, horizon, seed)
+    else:
+        checks.instance("env", env, Environment, "envs.Bernoulli([0.1, 0.9]), or a log from data.log(...)")
+        if horizon is None:
+            raise TypeError("horizon is needed to train on an environment, such as horizon=1000")
+        record = _played(env, start, checked_horizon(horizon), seed)
+    return agent_of(record, learner if isinstance(learner, Agent) else None)
+
+
+def _played(env: Environment, start: Learner | Record, horizon: int, seed: int | None) -> Record:
+    run = Run(env, start, horizon, seed, lambda outcome, state: [], {"pulls": Pulls()})
+    for _ in run.play():
+        pass
+    state = run.settled()
+    if isinstance(start, Record):
+        record = adapting.extended(start, horizon)
+        with jax.enable_x64(record.x64):  # its spec and its precision may differ from the run's
+            state = jax.device_put(states.from_arrays(record.state, states.to_arrays(state)))
+    else:
+        record = adapting.new_record(start, run.setup.spec, run.seed, horizon, Labels.of(env))
+    pulls, stopped = record.pulls + np.array(run.state.metrics[0], np.int64), bool(run.state.stopped)
+    return record._replace(state=state, t=record.t + run.t, stopped=stopped, pulls=pulls, problem=run.problem())
