@@ -102,8 +102,8 @@ def test_late_feedback_keeps_its_schedule():
             return jb.Decision(arm := state.pulls.sum().astype(jnp.int32), jnp.eye(12)[arm])
 
     env = envs.Batched(envs.Bernoulli([0.5] * 12), 4)
-    log = offline.simulate_log(env, jb.train(env, Counts(), horizon=6), horizon=5)
-    assert log.actions.tolist() == [6, 6, 8, 8, 8]  # the next batch ends with round 8
+    agent = jb.train(env, jb.train(env, Counts(), horizon=6), horizon=5)
+    assert agent.state.pulls[6:9].tolist() == [2, 0, 3]  # the next batch ends with round 8
 
 
 def test_a_run_past_the_horizon_is_tuned_to_its_end():

@@ -183,7 +183,7 @@ def test_a_horizon_is_not_guessed_for_later_rounds(tmp_path):
     agent = jb.Agent.load(tmp_path / "agent.npz")
     assert agent.probabilities().tolist() == [0, 0, 1]
     for call in (agent.act, lambda: agent.warm_start(COINS), lambda: jb.train(COINS, agent, horizon=10)):
-        with pytest.raises(ValueError, match="tuned only to its 400 logged rows. To let it play, pass horizon="):
+        with pytest.raises(ValueError, match=r"tuned only to its 400 logged rows. To let it play, pass horizon="):
             call()
     agent.learner = learners.MOSS(horizon=20_000)
     assert agent.warm_start(COINS).learner.horizon == 20_000
@@ -200,7 +200,7 @@ def test_a_log_without_propensities_trains_only_learners_that_need_none():
         lambda: jb.train(log, learners.IgnoreContext(learners.GradientBandit())),
         lambda: offline.replay(log, learners.UCB1()),
     ):
-        with pytest.raises(ValueError, match="needs the probability of each logged action.*propensity=None"):
+        with pytest.raises(ValueError, match=r"needs the probability of each logged action.*propensity=None"):
             call()
 
 
