@@ -1,25 +1,29 @@
 """How often the 95% intervals of `offline.evaluate` and `offline.replay` cover the truth, and how wide they are.
 
-Run: python experiments/offline_coverage.py [clicks | ridge | amounts | replay] [LOGS]
+Run: python experiments/offline_coverage.py [PART] [LOGS]
+The parts are clicks, ridge, amounts, missing, sparse, users, paired, adaptive and replay.
 The target is 93% or more in every cell. `normal` is the usual interval. For IPS, that is the mean +- 1.96 standard
-errors, and for replay it is the interval over the seeds alone. `width` is the median width divided by the usual one.
+errors of independent rows, and for replay it is the interval over the seeds alone. `width` is the median width divided
+by the usual one, which does allow for groups. `is finite` is the share of the logs whose intervals are finite.
 """
 
-import dataclasses
+import functools
 import itertools
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
+import offline_logs
 import pandas as pd
+from offline_logs import Trial
 
 import jaxbandit as jb
 from jaxbandit import data, offline
 
 RATES = (0.001, 0.005, 0.01, 0.05)
 ROWS = (1_000, 10_000, 100_000)
-ESTIMATORS = ["ips", "snips", "dm", "dr"]
+ESTIMATORS = ["ips", "snips", "dr"]
 # Click rates in two contexts, up to a factor. The last arm pays most, and heavy weights fall on it.
 PATTERN = np.array([[0.5, 1.0, 1.5], [1.0, 0.5, 2.0]])
 MIXED, LAST = np.array([0.1, 0.3, 0.6]), np.array([0.0, 0.0, 1.0])
@@ -35,42 +39,68 @@ POLICIES: dict[str, tuple[np.ndarray, Draw]] = {
 }
 # What a click pays, its mean, and the range that the user states.
 AMOUNTS: dict[str, tuple[Draw, float, tuple[float, float] | None]] = {
-    "click": (lambda random, rows: np.ones(rows), 1, None),
+    "click": (lambda random, rows: np.ones(rows), 1, (0, 1)),
     "in [0, 1]": (lambda random, rows: random.beta(1, 3, rows), 0.25, None),
     "in [0, 160], stated": (lambda random, rows: 160 * random.beta(1, 3, rows), 40, (0, 160)),
     "lognormal": (lambda random, rows: 40 * random.lognormal(-0.5, 1, rows), 40, None),
 }
 
 
+def usual_half_widths(trial: Trial) -> tuple[float, float, float]:
+    """1.96 standard errors of IPS for independent rows, and of IPS and SNIPS with the log's groups."""
+    log, ips, snips = trial.log, 0.0, 0.0
+    for sign, policy in ((1, trial.target), (-1, trial.baseline)):
+        if policy is not None:
+            table = np.broadcast_to(policy, (len(log), len(log.arms)))
+            weights = table[np.arange(len(log)), log.actions] / log.propensities
+            mean, total = weights @ log.rewards, weights.sum() or np.nan
+            ips += sign * (weights * log.rewards - mean / len(log))
+            snips += sign * weights * (log.rewards - mean / total) * len(log) / total
+    grouped = (terms if log.groups is None else np.bincount(log.groups.codes, terms) for terms in (ips, snips))
+    return tuple(1.96 * np.linalg.norm(terms) / len(log) for terms in (ips, *grouped))
+
+
+def coverage(trials: Iterable[Trial]) -> dict[str, float]:
+    """The share of the trials whose intervals cover the truth, and their widths."""
+    covered, widths = [], []
+    for seed, trial in enumerate(trials):
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            options = {"baseline": trial.baseline, "seed": seed, "reward_range": trial.reward_range}
+            value, low, high, _ = offline.evaluate(trial.log, trial.target, **options).to_numpy()[[0, 1, 3]].T
+        normal, *usual = usual_half_widths(trial)
+        inside = (low <= trial.truth) & (trial.truth <= high)
+        # If a policy never agrees with the log, SNIPS has no estimate, and so it has no interval to check.
+        covered.append([abs(value[0] - trial.truth) <= normal, *np.where(np.isnan(value), np.nan, inside)])
+        widths.append([*(high - low)[:2], *(2 * half for half in usual)])
+    ips, snips, usual_ips, usual_snips = np.nanmedian(widths, axis=0)
+    ratios = {"ips width": ips / (usual_ips or np.nan), "snips width": snips / (usual_snips or np.nan)}
+    finite = {"is finite": np.isfinite(np.array(widths)[:, 0]).mean()}
+    return dict(zip(["normal", *ESTIMATORS], np.nanmean(covered, axis=0), strict=True)) | ratios | finite
+
+
 def cell(weights: str, amount: str, model: str, rate: float, rows: int, logs: int) -> dict[str, float]:
-    """The share of `logs` logs whose intervals cover the truth, where the target's click rate is `rate`."""
+    """The coverage on `logs` logs from a fixed policy, where the target's click rate is `rate`."""
     random = np.random.default_rng([rows, round(rate * 1e4)])
     (target, logging), (pay, mean, stated) = POLICIES[weights], AMOUNTS[amount]
     rates = PATTERN * rate / (PATTERN @ target).mean()
     step = {"table": 1, "ridge": 0.5}[model]  # a context with fractional values selects the regression model
-    # A template log. Replacing its columns is faster than reading each log.
-    frame = pd.DataFrame({"context": [0, step, 0], "action": [0, 1, 2], "reward": 0})
-    empty = data.log(frame, propensity=1 / 3, context="context")
-    covered, widths = [], []
-    for seed in range(logs):
+
+    def trial() -> Trial:
         context, last, chance = random.integers(2, size=rows), logging(random, rows), random.random(rows)
         actions = np.where(chance < last, 2, chance > (1 + last) / 2)
         rewards = 1.0 * (random.random(rows) < rates[context, actions])
         rewards[rewards > 0] = pay(random, np.count_nonzero(rewards))
         propensities = np.where(actions == 2, last, (1 - last) / 2)
-        columns = {"actions": actions, "rewards": rewards, "propensities": propensities}
-        log = dataclasses.replace(empty, context=pd.DataFrame({"context": context * step}), **columns)
-        with warnings.catch_warnings(action="ignore", category=UserWarning):
-            _, low, high, _ = offline.evaluate(log, target, seed=seed, reward_range=stated).to_numpy().T
-        weight = target[actions] / propensities
-        terms = weight * rewards
-        half = 1.96 * terms.std(ddof=1) / rows**0.5
-        covered.append([abs(terms.mean() - rate * mean) <= half, *((low <= rate * mean) & (rate * mean <= high))])
-        normalised = 1.96 * (terms - weight * terms.sum() / weight.sum()).std(ddof=1) / weight.mean() / rows**0.5
-        widths.append([*(high - low)[:2], 2 * half, 2 * normalised])
-    ips, snips, usual_ips, usual_snips = np.median(widths, axis=0)
-    ratios = {"ips width": ips / (usual_ips or np.nan), "snips width": snips / (usual_snips or np.nan)}
-    return dict(zip(["normal", *ESTIMATORS], np.mean(covered, axis=0), strict=True)) | ratios
+        log = offline_logs.log_of(actions, rewards, propensities, {"context": context * step})
+        return Trial(log, target, rate * mean, reward_range=stated)
+
+    return coverage(trial() for _ in range(logs))
+
+
+def case_cell(part: str, case: str, rate: float, rows: int, logs: int) -> dict[str, float]:
+    """The coverage on `logs` logs of one of `offline_logs.CASES`."""
+    random = np.random.default_rng([rows, round(rate * 1e4)])
+    return coverage(offline_logs.CASES[part][case](random, rate, rows, logs))
 
 
 def replay_cell(learner: str, floor: float, rate: float, rows: int, logs: int) -> dict[str, float]:
@@ -101,9 +131,13 @@ def main(part: str = "clicks", logs: str = "1000") -> None:
         "amounts": (cell, {"weights": ["light", "heavy"], "amount": list(AMOUNTS)[1:], "model": ["table"]}),
         "replay": (replay_cell, {"learner": ["greedy", "UCB1"], "floor": [1 / 3, 0.05]}),
     }
+    for name, cases in offline_logs.CASES.items():
+        grids[name] = functools.partial(case_cell, name), {"case": list(cases)}
     measure, axes = grids[part]
     # The ends of the grid are enough for the slower parts.
     rates, sizes = (RATES, ROWS) if part == "clicks" else (RATES[::3], ROWS)
+    if part in offline_logs.CASES:
+        rates, sizes = offline_logs.RATES, offline_logs.ROWS
     points = list(itertools.product(*axes.values(), rates, sizes))
     index = pd.MultiIndex.from_tuples(points, names=[*axes, "rate", "rows"])
     table = pd.DataFrame([measure(*point, int(logs)) for point in points], index)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from jaxbandit.data import strata
 from jaxbandit.support.warn import warn
 
 if TYPE_CHECKING:
@@ -28,9 +29,8 @@ def checked(log: "Log") -> "Log":
 
 
 def _contradiction(log: "Log", stated: float) -> str | None:
-    """A constant propensity p means a uniform choice among 1 / p arms, so no arm can have a probability above p."""
-    counts = np.bincount(log.actions)
-    played = np.flatnonzero(counts)
+    """A constant propensity p means a uniform choice among 1 / p arms, in the whole log and in each context."""
+    played = np.flatnonzero(np.bincount(log.actions))
     total = round(len(played) * stated, 9)
     if total > 1 + ROUNDING:
         return (
@@ -39,13 +39,25 @@ def _contradiction(log: "Log", stated: float) -> str | None:
         )
     complete = total >= 1 - ROUNDING  # otherwise each row may have offered other arms, and any arm may be rare
     chance = 1 / len(played) if complete else stated * (1 + ROUNDING)
-    for arm in (played[counts[played].argmax()], played[counts[played].argmin()]):
-        share = counts[arm] / len(log)
-        # Chernoff's bound on a binomial tail, for each arm and side.
-        divergence = sum(a * math.log(a / b) for a, b in ((share, chance), (1 - share, 1 - chance)) if a)
-        if (complete or share > chance) and len(log) * divergence > math.log(2 * len(played) / _FALSE_ALARM):
-            return (
-                f"arm {log.arms[arm]!r} is played in {counts[arm]:,} of the {len(log):,} rows, where about "
-                f"{len(log) * stated:,.0f} are expected"
-            )
+    for division in (strata.whole(log), *strata.by_context(log)):
+        counts = division.plays(log, strata.independent(log, division))[:, played]
+        visits = counts.sum(axis=1)
+        limit = math.log(2 * counts.size * (len(log.context.columns) + 1) / _FALSE_ALARM)
+        for places in (counts.argmax(axis=1), counts.argmin(axis=1)):
+            count = counts[np.arange(division.size), places]
+            surprise = _surprise(count, visits, chance) * (complete | (count > visits * chance))
+            if surprise[worst := surprise.argmax()] > limit:
+                example = log.context[division.columns].iloc[[np.argmax(division.codes == worst)]]
+                where = f" with {example.to_dict('records')[0]}" if division.columns else ""
+                return (
+                    f"arm {log.arms[played[places[worst]]]!r} is played in {count[worst]:,} of the {visits[worst]:,} "
+                    f"{'rows' if log.groups is None else 'groups'}{where}, where about {visits[worst] * stated:,.0f} "
+                    "are expected"
+                )
     return None
+
+
+def _surprise(count: np.ndarray, visits: np.ndarray, chance: float) -> np.ndarray:
+    """Minus the logarithm of Chernoff's bound on the binomial tail beyond `count`."""
+    sides = (count, visits * chance), (visits - count, visits * (1 - chance))
+    return sum(seen * np.log(np.divide(seen, due, out=np.ones(len(seen)), where=seen > 0)) for seen, due in sides)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from jaxbandit import theory
 from jaxbandit.core import checks
-from jaxbandit.data import Log, requirements
+from jaxbandit.data import Log, requirements, strata
 from jaxbandit.offline import overlap
 from jaxbandit.theory.policies import exponential_weights
 
@@ -103,7 +103,8 @@ def certify(
     distribution, which no log can prove. The theorem's other conditions are checked as far as the log allows.
 
     Args:
-        log: A log with rewards in [0, 1], and with categories or whole numbers as its context.
+        log: A log with rewards in [0, 1], and with categories or whole numbers as its context. It cannot have
+            two rows of one group.
         floor: The smallest probability that the logging policy gave any arm in any round. Choose it before you see
             the data.
         delta: The probability that the bound fails.
@@ -132,7 +133,12 @@ def certify(
         bandits](https://papers.nips.cc/paper/4227-pac-bayesian-analysis-of-contextual-bandits).
     """
     log = requirements.checked(log)
-    rows, arms = len(log), len(log.arms)
+    rows, arms, propensities = len(log), len(log.arms), requirements.propensities(log, "certify")
+    if (groups := strata.groups(log)) is not None and groups.max() + 1 < rows:
+        raise ValueError(
+            f"certify needs independent rows, but the log's {rows:,} rows are in {groups.max() + 1:,} groups. "
+            "Keep one row of each group, such as its first."
+        )
     if arms < 2:
         raise ValueError(f"certify needs two or more arms, got {log.arms}")
     context, labels = requirements.discrete(log, "certify")
@@ -151,7 +157,7 @@ def certify(
         return np.bincount(context * arms + log.actions, values, contexts * arms).reshape(contexts, arms)
 
     visits = np.bincount(context, minlength=contexts)
-    sums, weights = by_cell(log.rewards / log.propensities), by_cell(1 / log.propensities)
+    sums, weights = by_cell(log.rewards / propensities), by_cell(1 / propensities)
     estimates = sums / np.maximum(visits, 1)[:, None]
     means = np.ma.masked_array(sums / np.maximum(weights, 1), weights == 0)
     worst = float(visits @ (means.max(axis=1) - means.min(axis=1)).filled(0) / rows)

@@ -11,23 +11,28 @@ from jaxbandit.support.warn import warn
 
 
 def is_by_context(log: Log, frame: pd.DataFrame) -> bool:
-    """Whether `frame` has one row per context. If its rows could be decisions too, it must look like a `policy`."""
+    """Whether the index of `frame` holds contexts: it is named, and not after the index of the log's table."""
     names = frame.index.names
-    if None in names or not frame.index.is_unique:
+    if None in names or (len(frame) == 1 and frame.columns.name != "arm"):
         return False
-    if len(frame) not in (1, len(log)):
-        return True
-    return frame.columns.name == "arm" and all(name in log.context for name in names)
+    if all(name in log.context for name in names):
+        return frame.index.is_unique or distinct(frame).index.is_unique
+    return names != log._index.names and frame.index.is_unique and len(frame) not in (len(log), len(log._whole))
 
 
-def positions(log: Log, contexts: pd.Index, has_default: bool) -> np.ndarray:
+def distinct(frame: pd.DataFrame) -> pd.DataFrame:
+    """`frame` without the rows that repeat both the label and the values of an earlier row."""
+    return frame[~frame.set_axis(range(frame.shape[1]), axis=1).reset_index().duplicated().to_numpy()]
+
+
+def positions(log: Log, contexts: pd.Index, has_default: bool, owner: str) -> np.ndarray:
     """Each decision's position in `contexts`, matched by column name and value. It is -1 for an unknown context."""
     names = list(contexts.names)
     if not all(name in log.context for name in names):
         raise ValueError(
-            f"target has a row for each context in the columns {names}, but the log's context has "
-            f"{list(log.context.columns)}. Pass those columns as context= to data.log, or give target a row for "
-            f"each of the {len(log):,} decisions."
+            f"{owner} has a row for each context in the columns {names}, but the log's context has "
+            f"{list(log.context.columns)}. Pass those columns as context= to data.log, or give {owner} the "
+            "index of the table that the log was read from."
         )
     codes, seen = requirements.combinations(log, names)
 
@@ -40,7 +45,7 @@ def positions(log: Log, contexts: pd.Index, has_default: bool) -> np.ndarray:
     found = np.array([known.get(key, known.get(as_text(key), -1)) for key in seen])[codes]
     if (new := found < 0).any():
         first = dict(zip(names, seen[codes[new.argmax()]], strict=True))
-        fault = f"target has no row for the contexts of {new.sum():,} decisions, such as {reprlib.repr(first)}"
+        fault = f"{owner} has no row for the contexts of {new.sum():,} decisions, such as {reprlib.repr(first)}"
         if not has_default:
             raise ValueError(f"{fault}. Add them, or pass the certificate itself, which plays its prior in them.")
         warn(f"{fault}. In those contexts, it plays the certificate's smoothed prior.")

@@ -4,17 +4,17 @@ import numpy as np
 import pandas as pd
 
 from jaxbandit.core import checks
-from jaxbandit.data import Log, requirements
+from jaxbandit.data import Log, requirements, strata
 from jaxbandit.data.blocks import blocks
-from jaxbandit.offline import models, overlap, targets, uncertainty
-
-_FOLD_PATTERN = 10_007  # longer logs repeat one random pattern of folds, which is far cheaper than a shuffle
+from jaxbandit.offline import estimators, models, overlap, targets, uncertainty
+from jaxbandit.offline.missing import Choices
 
 
 def evaluate(
     log: Log,
     target: "targets.Target",
     *,
+    baseline: "targets.Target | None" = None,
     level: float = 0.95,
     model: models.Model | None = None,
     folds: int = 5,
@@ -32,16 +32,21 @@ def evaluate(
     - `dm`: $\frac{1}{n} \sum_i \sum_a \pi(a \mid x_i) \, q(x_i, a)$.
     - `dr`: `dm` plus $\frac{1}{n} \sum_i w_i (r_i - q(x_i, a_i))$.
 
-    The rows are divided into folds, and the model for each row is fitted on the other folds. You get an
+    The rows are divided into folds, and the model for each row is fitted on the other folds. If the log has groups,
+    the folds and the intervals keep each group together.
+
+    The intervals allow for any reward where the log shows that the target's arm could not be played. You get an
     `OverlapWarning` if the log has too few of the actions that the target would take.
 
     Args:
-        log: A log from `data.log` or `offline.simulate_log`.
+        log: A log with propensities, from `data.log` or `offline.simulate_log`.
         target: The policy to evaluate. It can be one probability for each of `log.arms`, as a vector or a dict by
-            name. It can be an array or a DataFrame with one row per decision and one column per arm. It can be a
-            `Certificate` or its `policy`, whose contexts are matched by column name and value. Or it can be a
-            trained `Agent`. If the agent was trained on a table or a log, its arms and columns are matched by name.
-            You get a warning if it was trained on rows of this log.
+            name. It can be an array with one row per decision and one column per arm, or such a DataFrame, which is
+            matched to the log's table by its index. It can be a `Certificate`, or a DataFrame whose index is named
+            after columns of the context. Or it can be a trained `Agent`. If the agent was trained on a table or a
+            log, its arms and columns are matched by name. You get a warning if it was trained on rows of this log.
+        baseline: A second policy, in any of the same forms. The estimates are then those of `target` minus those of
+            `baseline`. The intervals are paired: a row in which both policies agree adds nothing to them.
         level: The confidence level of the intervals. Each end allows for one extra row with the most extreme reward.
             This keeps the coverage when rewards are rare or weights are large.
         model: A regressor with `fit(x, y)` and `predict(x)`, or a classifier with `predict_proba(x)`. It is copied
@@ -50,15 +55,16 @@ def evaluate(
         folds: The number of folds.
         seed: The seed for the folds, and for the draws of an agent whose probabilities have no closed form.
         reward_range: The smallest and the largest possible reward, for the intervals. The default is (0, 1) if all
-            rewards are in that range, and otherwise the range of the logged rewards. Pass it if the rewards are rare
-            amounts, such as revenue. If a log has only one or two of those, up to half of the intervals otherwise
-            miss the true value.
+            rewards are in that range, and otherwise the range of the logged rewards. If every reward is 0, or there are
+            only a few amounts such as purchases, the log cannot show the range. The intervals are then infinite
+            unless you pass it.
         draws: The number of decisions to draw per row, for an agent whose probabilities have no closed form. The
             default is one. The intervals include the noise of the draws, so more draws make them narrower.
 
     Returns:
         A DataFrame with one row per estimator. It gives the estimate (`value`), its interval (`low` and `high`), and
-            the effective sample size (`ess`). The interval of `dm` does not include the bias of its model.
+            the effective sample size (`ess`). The interval of `dm` is NaN, because nothing bounds the bias of its
+            model. With a baseline, `ess` is computed from the absolute differences between the two policies' weights.
 
     Examples:
         >>> import jaxbandit as jb
@@ -77,43 +83,50 @@ def evaluate(
     level = checks.number("level", level, 0, 1, open_low=True, open_high=True)
     folds, seed = checks.integer("folds", folds, 2, 100), checks.integer("seed", seed, 0)
     draws = None if draws is None else checks.integer("draws", draws)
-    log, table = targets.probabilities(requirements.checked(log), target, seed, draws)
-    rows = len(log)
-    if rows < 2:
+    propensities, groups = requirements.propensities(requirements.checked(log), "evaluate"), strata.groups(log)
+    policies = {"target": target} if baseline is None else {"target": target, "baseline": baseline}
+    log, tables = targets.tables(log, policies, seed, draws)
+    if len(log) < 2:
         raise ValueError("log must have two or more rows, got 1")
+    if groups is not None and not groups.any():
+        raise ValueError("log must have two or more groups, got 1")
     possible = uncertainty.reward_range(log.rewards, reward_range)
-    folds = min(folds, rows)
-    fold = np.resize((np.random.default_rng(seed).permutation(min(rows, _FOLD_PATTERN)) % folds).astype(np.uint8), rows)
-    predict = models.cross_fit(log, table, model, fold, folds)
-    weights = table[0][log.actions] if len(table) == 1 else table[np.arange(rows), log.actions]
-    weights /= log.propensities
-    unseen = overlap.check(log, table.mean(axis=0), weights)
+    fitted = models.cross_fit(log, model, groups, folds, seed)
+    residuals = log.rewards.copy()
+    for part in blocks(len(log), len(log.preprocessing.features)):
+        residuals[part] -= fitted.logged(part)
 
-    agreement = weights.mean() or np.nan
-    normalised = np.einsum("i,i", weights, log.rewards) / rows / agreement
-    summaries, direct = [], 0.0
-    for part in blocks(rows, len(log.preprocessing.features)):
-        weight, reward, predicted = weights[part], log.rewards[part], predict(part)
-        share, residual = weight / agreement, reward - predicted.logged
-        influence = weight if predicted.influence is None else predicted.influence
-        # Linearise each estimate: one term per row, and that term's derivative in the row's reward.
-        linear = [
-            (weight * reward, weight),
-            (share * (reward - normalised), share),
-            (predicted.target + influence * residual, influence),
-            (predicted.target + weight * residual, weight),
+    def side(sign: int, choices: Choices, owner: str) -> estimators.Side:
+        return estimators.Side.of(log, propensities, groups, fitted, sign, choices, owner)
+
+    wholes = [Choices.of(log, propensities, table) for table in tables]
+    normalised = [estimators.self_normalised(choices.weights, log.rewards) for choices in wholes]
+    if baseline is None:
+        sides = [side(1, wholes[0], "the target")]
+        weights, snips, span = wholes[0].weights, normalised[0], possible
+    else:  # what both policies have in common cancels, even if the log could not show it
+        common = np.minimum(*tables)
+        own, other = (Choices.of(log, propensities, table - common) for table in tables)
+        sides = [
+            side(1, own, "the target (where it differs from the baseline)"),
+            side(-1, other, "the baseline (where it differs from the target)"),
         ]
-        summaries.append([uncertainty.summarise(terms, slopes, reward, possible) for terms, slopes in linear])
-        direct += predicted.target.sum()
-    totals = [uncertainty.pooled(parts) for parts in zip(*summaries, strict=True)]
-    values = np.array([totals[0].mean, normalised, direct / rows, totals[3].mean])
-    margins = [uncertainty.margins(terms, level, possible) for terms in totals]
-    below, above = np.transpose(margins) if weights.any() else (np.nan, np.nan)
-    # Choices that the log lacks could pay anything. IPS counts them as 0, SNIPS as its value, a model as any reward.
-    below = below + unseen * np.maximum(np.array([0, normalised, possible.high, possible.high]) - possible.low, 0)
-    above = above + unseen * np.maximum(possible.high - np.array([0, normalised, possible.low, possible.low]), 0)
-    low, high = uncertainty.interval(values, below, above, possible)
+        weights, snips = own.weights - other.weights, normalised[0] - normalised[1]
+        span = possible.difference() if own.table.any() or other.table.any() else uncertainty.RewardRange(0, 0, True)
+
+    direct = sum(each.sign * each.expected.mean() for each in sides)
+    ips, correction = (np.einsum("i,i", weights, paid) / len(log) for paid in (log.rewards, residuals))
+    values = np.array([ips, snips, direct + correction])
+    ends = estimators.limits(sides, log.rewards, residuals, groups, possible)
+    lowest = np.array([terms.mean - uncertainty.margins(terms, level, span)[0] for terms, _ in ends])
+    highest = np.array([terms.mean + uncertainty.margins(terms, level, span)[1] for _, terms in ends])
+    low, high = uncertainty.interval(values, np.maximum(values - lowest, 0), np.maximum(highest - values, 0), span)
     return pd.DataFrame(
-        {"value": values, "low": low, "high": high, "ess": overlap.effective_size(weights)},
+        {
+            "value": np.insert(values, 2, direct),
+            "low": np.insert(low, 2, np.nan),
+            "high": np.insert(high, 2, np.nan),
+            "ess": overlap.effective_size(np.abs(weights)),
+        },
         pd.Index(["ips", "snips", "dm", "dr"], name="estimator"),
     )

@@ -1,5 +1,7 @@
 # Learns a readable rule for each arm from a uniform log, as in Strehl et al. (2006).
 
+import dataclasses
+
 import jax
 import numpy as np
 import pandas as pd
@@ -10,7 +12,7 @@ from jaxbandit.core.records import Spec
 from jaxbandit.data import Log, requirements
 from jaxbandit.data.propensities import ROUNDING
 from jaxbandit.engine.setup import as_array, as_arrays
-from jaxbandit.hypotheses import Conjunctions, HypothesisClass
+from jaxbandit.hypotheses import Conjunctions, HypothesisClass, Stumps
 from jaxbandit.prediction import MaxDiversity
 
 _MOST_PAIRS = 200_000_000  # of a row and a hypothesis, for one arm
@@ -26,7 +28,8 @@ def rules(log: Log, hypotheses: HypothesisClass | None = None, *, min_count: int
     Args:
         log: A log of uniformly random actions, with rewards in [0, 1], and Booleans or categories as its context.
         hypotheses: The class of rules to choose from. By default, a rule is an AND of two features, and either of
-            them can be negated.
+            them can be negated. The rules see numbers in their columns' own units, and dates as days since 1970.
+            They do not see the constant feature. `Stumps.at_quantiles(log.features)` is converted to these units.
         min_count: The smallest number of an arm's rows that a rule must have on each side.
         seed: The seed for breaking ties.
 
@@ -35,15 +38,16 @@ def rules(log: Log, hypotheses: HypothesisClass | None = None, *, min_count: int
             `payoff_if_true` and `payoff_if_false`, and the numbers of rows `rows_true` and `rows_false`.
     """
     log, seed = requirements.checked(log), checks.integer("seed", seed, 0)
+    propensities = requirements.propensities(log, "rules")
+    log, hypotheses = _in_own_units(log, hypotheses)
     arms, names = len(log.arms), log.preprocessing.features
     if not names:
         raise ValueError("rules needs features, but the log has no context; pass context= to data.log")
     solver = MaxDiversity(Conjunctions(min(2, len(names))) if hypotheses is None else hypotheses, min_count)
-    if (uneven := np.abs(log.propensities * arms - 1) > ROUNDING).any():
+    if (uneven := np.abs(propensities * arms - 1) > ROUNDING).any():
         row = uneven.argmax()
         raise ValueError(
-            f"rules needs a uniform log, with every propensity 1/{arms}, but row {row + 1} has "
-            f"{log.propensities[row]:g}"
+            f"rules needs a uniform log, with every propensity 1/{arms}, but row {row + 1} has {propensities[row]:g}"
         )
     requirements.unit_rewards(log, "rules")
     requirements.every_arm_played(log, "rules")
@@ -80,6 +84,24 @@ def rules(log: Log, hypotheses: HypothesisClass | None = None, *, min_count: int
         found.append((rule, true.mean(), false.mean(), len(true), len(false)))
     columns = ["rule", "payoff_if_true", "payoff_if_false", "rows_true", "rows_false"]
     return pd.DataFrame(found, pd.Index(log.arms, name="arm"), columns)
+
+
+def _in_own_units(log: Log, hypotheses: HypothesisClass | None) -> tuple[Log, HypothesisClass | None]:
+    """`log` with no scaling and no constant, which would only make a rule unreadable."""
+    plan = log.preprocessing
+    # Thresholds with a row for the constant were made for `log.features`, and so they are scaled.
+    if (
+        isinstance(hypotheses, Stumps)
+        and plan.constant
+        and np.shape(hypotheses.thresholds)[:-1] == (len(plan.features),)
+    ):
+        thresholds, first = np.array(hypotheses.thresholds, np.float64)[:-1], 0
+        for step in plan.steps:
+            thresholds[first] = thresholds[first] * step.scale + step.mean
+            first += len(step.names)
+        hypotheses = Stumps(thresholds)
+    steps = tuple(step._replace(mean=0.0, scale=1.0) for step in plan.steps)
+    return dataclasses.replace(log, preprocessing=dataclasses.replace(plan, steps=steps, constant=False)), hypotheses
 
 
 def _fit(

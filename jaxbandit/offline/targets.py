@@ -1,5 +1,7 @@
 """Converts the policy to evaluate into a table of probabilities."""
 
+import dataclasses
+import re
 import reprlib
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, TypeAlias
@@ -11,7 +13,7 @@ from numpy.typing import ArrayLike
 from jaxbandit.core import checks
 from jaxbandit.data import Log, requirements
 from jaxbandit.data.payoffs import Name
-from jaxbandit.offline import contextual
+from jaxbandit.offline import contextual, indexed
 
 if TYPE_CHECKING:
     from jaxbandit.agent.agent import Agent
@@ -23,7 +25,7 @@ _TOLERANCE = 1e-3  # for probabilities that were rounded
 _TABLES = (Mapping, list, tuple, np.ndarray, pd.Series, pd.DataFrame)
 
 
-def _by_name(log: Log, frame: pd.DataFrame) -> tuple[Log, np.ndarray]:
+def _by_name(log: Log, frame: pd.DataFrame, owner: str) -> tuple[Log, np.ndarray]:
     """Return the log and the columns of `frame`, with the same arms in the same order.
 
     The frame can leave out arms, which get probability 0. Or it can add arms that were never played.
@@ -31,58 +33,83 @@ def _by_name(log: Log, frame: pd.DataFrame) -> tuple[Log, np.ndarray]:
     if len(set(map(str, frame.columns))) > len(log.arms):
         log = requirements.with_names(log, frame.columns.tolist()) or log
     positions = {str(arm): place for place, arm in enumerate(log.arms)}
-    chosen = [positions[checks.choice("an arm of target", str(name), positions)] for name in frame.columns]
+    chosen = [positions[checks.choice(f"an arm of {owner}", str(name), positions)] for name in frame.columns]
     if len(set(chosen)) < len(chosen):
-        raise ValueError(f"target names an arm twice: {reprlib.repr(list(frame.columns))}")
+        raise ValueError(f"{owner} names an arm twice: {reprlib.repr(list(frame.columns))}")
     table = np.zeros((len(frame), len(log.arms)))
     table[:, chosen] = frame.to_numpy(float)
     return log, table
 
 
-def _by_context(log: Log, policy: pd.DataFrame, default: pd.Series | None) -> tuple[Log, np.ndarray]:
+def _by_context(log: Log, policy: pd.DataFrame, default: pd.Series | None, owner: str) -> tuple[Log, np.ndarray]:
     """Return the log with the policy's arms, and each decision's row of `policy`. Unknown contexts get `default`."""
-    positions = contextual.positions(log, policy.index, default is not None)
+    positions = contextual.positions(log, policy.index, default is not None, owner)
     rows = policy.to_numpy() if default is None else np.vstack([policy, default])
-    log, table = _by_name(log, pd.DataFrame(rows, columns=policy.columns))
+    log, table = _by_name(log, pd.DataFrame(rows, columns=policy.columns), owner)
     return log, table[positions]
 
 
-def probabilities(log: Log, target: Target, seed: int, draws: int | None = None) -> tuple[Log, np.ndarray]:
+def tables(log: Log, policies: Mapping[str, Target], seed: int, draws: int | None) -> tuple[Log, list[np.ndarray]]:
+    """Return the log with the arms of all `policies`, and the probabilities of each. The keys name them in errors."""
+    (log, first), *others = (_probabilities(log, policy, seed, draws, owner) for owner, policy in policies.items())
+    arms, found = list(log.arms), [first]
+    for own, table in others:
+        places = {key: place for place, arm in enumerate(arms) for key in (arm, str(arm))}
+        arms += [arm for arm in own.arms if arm not in places and str(arm) not in places]
+        places = {key: place for place, arm in enumerate(arms) for key in (arm, str(arm))}
+        found = [np.pad(earlier, ((0, 0), (0, len(arms) - earlier.shape[1]))) for earlier in found]
+        found.append(np.zeros((len(table), len(arms))))
+        found[-1][:, [places[arm if arm in places else str(arm)] for arm in own.arms]] = table
+    return log if len(arms) == len(log.arms) else dataclasses.replace(log, arms=tuple(arms)), found
+
+
+def _probabilities(log: Log, target: Target, seed: int, draws: int | None, owner: str) -> tuple[Log, np.ndarray]:
     """Return the log with the target's arms, and the target as one row for all decisions or one row per decision."""
     if not isinstance(target, _TABLES):  # anything else may need JAX, which is slow to import
         from jaxbandit.offline import Certificate, trained
 
         if isinstance(target, Certificate):
             smoothed = (1 - len(target.prior) * target.smoothing) * target.prior + target.smoothing
-            return _by_context(log, target.policy, smoothed)
-        if (found := trained.probabilities(log, target, seed, draws)) is not None:
-            return found
+            return _by_context(log, target.policy, smoothed, owner)
+        try:
+            if (found := trained.probabilities(log, target, seed, draws)) is not None:
+                return found
+        except (TypeError, ValueError) as error:  # these call any agent the target
+            error.args = (re.sub(r"\btarget\b", owner, str(error)),)
+            raise
+    if isinstance(target, pd.Series) and all(name in log.context for name in target.index.names):
+        raise ValueError(
+            f"{owner} is a Series, so its index must hold the arms, but it holds the contexts {target.index.names}. "
+            f"If its values are the arms to play, pass pd.get_dummies({owner})."
+        )
     if isinstance(target, pd.DataFrame) and contextual.is_by_context(log, target):
-        log, target = _by_context(log, target, None)
+        log, target = _by_context(log, contextual.distinct(target), None, owner)
     elif isinstance(target, Mapping | pd.Series | pd.DataFrame):
         frame = target if isinstance(target, pd.DataFrame) else pd.DataFrame([dict(target)])
+        if len(frame) > 1:
+            frame = frame.iloc[indexed.positions(log, frame.index, owner)]
         # pandas labels an array 0, 1, 2..., which are positions only if they cannot be the arms' names.
         unlabelled = not isinstance(target, Mapping) and list(frame.columns) == list(range(frame.shape[1]))
         if unlabelled and all(isinstance(arm, str) and not arm.isdigit() for arm in log.arms):
             target = frame.to_numpy()
         else:
-            log, target = _by_name(log, frame)
+            log, target = _by_name(log, frame, owner)
     try:
         table = np.asarray(target, np.float64)
     except (TypeError, ValueError):
         raise TypeError(
-            "target must be probabilities of the arms, a dict of them by name, a Certificate or an Agent, "
+            f"{owner} must be probabilities of the arms, a dict of them by name, a Certificate or an Agent, "
             f"got {reprlib.repr(target)}"
         ) from None
     if table.ndim not in (1, 2) or not table.size or (table.ndim == 2 and len(table) not in (1, len(log))):
         arms = len(log.arms)
-        raise ValueError(f"target must have shape ({arms},) or ({len(log)}, {arms}), got shape {table.shape}")
+        raise ValueError(f"{owner} must have shape ({arms},) or ({len(log)}, {arms}), got shape {table.shape}")
     table = np.atleast_2d(table)
-    log = requirements.with_arms(log, table.shape[1], "target")
+    log = requirements.with_arms(log, table.shape[1], owner)
     sums = table.sum(axis=1)
     if not (table.min() >= 0 and np.abs(sums - 1).max() <= _TOLERANCE):
         row = int(np.argmin((table >= 0).all(axis=1) & (np.abs(sums - 1) <= _TOLERANCE)))
-        where = f"row {row + 1} of target" if len(table) > 1 else "target"
+        where = f"row {row + 1} of {owner}" if len(table) > 1 else owner
         raise ValueError(
             f"{where} must be probabilities that sum to 1, got {reprlib.repr(table[row].tolist())} "
             f"with the sum {sums[row]:g}"

@@ -2,6 +2,7 @@
 
 Each estimate varies like a mean of one term per row. The sample variance of the terms misses events that the log
 happens to lack, such as a click on a row with a large weight. So each limit allows for one more, most extreme, row.
+If the rows are in groups, each group gives one term, and each limit allows for one more group.
 """
 
 import math
@@ -21,11 +22,20 @@ _NO_SKEW = 1e-4  # below this, the gamma's quantile loses digits and is close to
 
 
 class RewardRange(NamedTuple):
-    """The smallest and the largest reward. If they are not `known`, they are only the extremes of the log."""
+    """The smallest and the largest reward.
+
+    If they are not `known`, they are only the extremes of the log. An end is not `bounded` if the log has too few
+    rewards to suggest it.
+    """
 
     low: float
     high: float
     known: bool
+    bounded: tuple[bool, bool] = (True, True)
+
+    def difference(self) -> "RewardRange":
+        """The range of the difference between two rewards."""
+        return RewardRange(self.low - self.high, self.high - self.low, self.known, (all(self.bounded),) * 2)
 
 
 def reward_range(rewards: np.ndarray, stated: tuple[float, float] | None) -> RewardRange:
@@ -42,21 +52,17 @@ def reward_range(rewards: np.ndarray, stated: tuple[float, float] | None) -> Rew
                 f"reward_range=({low:g}, {high:g}) must hold every reward, but row {row + 1} has {rewards[row]:g}"
             )
         return RewardRange(low, high, True)
-    remedy = "Pass reward_range=(low, high), the smallest and the largest possible reward."
-    if least >= 0 and most <= 1:
-        if most == 0:
-            warn(f"Every reward is 0, so the intervals assume rewards in [0, 1]. {remedy}")
+    if least >= 0 and 0 < most <= 1:
         return RewardRange(0.0, 1.0, True)
-    if least == most:
-        warn(f"Every reward is {most:g}, so the intervals are unknown (NaN). {remedy}")
-        return RewardRange(math.nan, math.nan, False)
     others, usual = min((np.count_nonzero(rewards != usual), usual) for usual in (least, 0.0, most))
-    if others < _FEWEST_FOR_RANGE:
-        warn(
-            f"Only {others} of the rewards differ from {usual:g}. That is too few to show the range of the rewards, so "
-            f"the intervals may be far too narrow. {remedy}"
-        )
-    return RewardRange(least, most, False)
+    if others >= _FEWEST_FOR_RANGE:
+        return RewardRange(least, most, False)
+    cause = f"Only {others} of the rewards differ from {usual:g}" if others else f"Every reward is {usual:g}"
+    warn(
+        f"{cause}, so the log cannot show the range of the rewards, and the intervals are infinite. Pass "
+        "reward_range=(low, high), the smallest and the largest possible reward. For clicks, that is (0, 1)."
+    )
+    return RewardRange(min(least, 0.0), most, False, (least >= 0, False))
 
 
 class Terms(NamedTuple):
@@ -75,14 +81,32 @@ class Terms(NamedTuple):
         return math.sqrt(self.second / (self.rows - 1)) if self.rows > 1 else math.nan
 
 
-def summarise(terms: np.ndarray, slopes: np.ndarray, rewards: np.ndarray, possible: RewardRange) -> Terms:
-    """Summarise `terms`. Each slope is the derivative of a term in its row's reward."""
+def summarise(
+    terms: np.ndarray, slopes: np.ndarray, rewards: np.ndarray, possible: RewardRange, groups: np.ndarray | None = None
+) -> Terms:
+    """Summarise `terms`. Each slope is the derivative of a term in its row's reward. `groups` are integer codes."""
     mean = terms.mean()
     centred = terms - mean
+    moves = [slopes * (end - rewards) for end in (possible.low, possible.high)]
+    if groups is not None:
+        centred, moves = _by_group(centred, moves, groups)
     squares = centred * centred
-    ends = [terms + slopes * (end - rewards) for end in (possible.low, possible.high)]
-    least, most = min(end.min() for end in ends), max(end.max() for end in ends)
-    return Terms(len(terms), mean, squares.mean(), np.einsum("i,i", squares, centred) / len(terms), least, most)
+    ends = [centred + move for move in moves]
+    least, most = mean + min(end.min() for end in ends), mean + max(end.max() for end in ends)
+    return Terms(len(centred), mean, squares.mean(), np.einsum("i,i", squares, centred) / len(centred), least, most)
+
+
+def _by_group(centred: np.ndarray, moves: list[np.ndarray], groups: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
+    """One centred term per group, and how far extreme rewards could move it down and up."""
+    sizes = np.bincount(groups)
+    used = np.flatnonzero(sizes)
+    sizes, average = sizes[used], len(groups) / len(used)
+    sums, down, up = (np.bincount(groups, x)[used] / average for x in (centred, np.minimum(*moves), np.maximum(*moves)))
+    # Only as many rows are moved as a typical row has in its group. Otherwise the largest group would set the width.
+    share = np.minimum(sizes @ sizes / len(groups) / sizes, 1)
+    # A large group pulls the mean towards itself, so we measure it from the mean of the others, as a jackknife does.
+    sums *= (len(groups) - average) / np.maximum(len(groups) - sizes, 1)
+    return sums - sums.mean(), [share * down, share * up]
 
 
 def pooled(parts: Sequence[Terms]) -> Terms:
@@ -112,7 +136,8 @@ def margins(terms: Terms, level: float, possible: RewardRange) -> tuple[float, f
         for extra, chance in ((terms.least, tail), (terms.most, 1 - tail))
     )
     # At a low level, a quantile of a skewed mean can pass the mean itself.
-    return student * np.maximum(terms.mean - low, 0), student * np.maximum(high - terms.mean, 0)
+    below, above = student * np.maximum(terms.mean - low, 0), student * np.maximum(high - terms.mean, 0)
+    return below if possible.bounded[0] else math.inf, above if possible.bounded[1] else math.inf
 
 
 def _dirichlet_quantile(terms: Terms, chance: float) -> float:
