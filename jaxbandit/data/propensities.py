@@ -60,4 +60,5 @@ def _contradiction(log: "Log", stated: float) -> str | None:
 def _surprise(count: np.ndarray, visits: np.ndarray, chance: float) -> np.ndarray:
     """Minus the logarithm of Chernoff's bound on the binomial tail beyond `count`."""
     sides = (count, visits * chance), (visits - count, visits * (1 - chance))
-    return sum(seen * np.log(np.divide(seen, due, out=np.ones(len(seen)), where=seen > 0)) for seen, due in sides)
+    above, below = (seen * np.log(np.divide(seen, due, out=np.ones(len(seen)), where=seen > 0)) for seen, due in sides)
+    return above + below

@@ -102,15 +102,12 @@ def evaluate(
     wholes = [Choices.of(log, propensities, table) for table in tables]
     normalised = [estimators.self_normalised(choices.weights, log.rewards) for choices in wholes]
     if baseline is None:
-        sides = [side(1, wholes[0], "the target")]
+        sides = [side(1, wholes[0], "target")]
         weights, snips, span = wholes[0].weights, normalised[0], possible
     else:  # what both policies have in common cancels, even if the log could not show it
         common = np.minimum(*tables)
         own, other = (Choices.of(log, propensities, table - common) for table in tables)
-        sides = [
-            side(1, own, "the target (where it differs from the baseline)"),
-            side(-1, other, "the baseline (where it differs from the target)"),
-        ]
+        sides = [side(1, own, "target"), side(-1, other, "baseline")]
         weights, snips = own.weights - other.weights, normalised[0] - normalised[1]
         span = possible.difference() if own.table.any() or other.table.any() else uncertainty.RewardRange(0, 0, True)
 

@@ -15,33 +15,35 @@ def positions(log: Log, index: pd.Index, owner: str) -> np.ndarray | slice:
         return slice(None)
     if index.equals(whole):
         return log._rows
-    remedy = (
-        f"Give {owner} the index of the table that the log was read from. Or, if its rows are in the order of the "
-        f"log's and its columns in the order of log.arms, pass {owner}.to_numpy()."
+    by_position = (
+        f"if its rows are in the order of the log's and its columns in the order of log.arms, pass {owner}.to_numpy()"
     )
-    repeated = f"{owner} cannot be matched to the log by its index, because labels repeat. {remedy}"
-    if not index.is_unique:
-        raise ValueError(repeated)
-    is_named = None not in index.names
-    if index.nlevels != own.nlevels or (is_named and index.names != own.names):
-        found = np.full(len(own), -1)
-    else:
-        found = index.get_indexer(own)
+
+    def refusal(cause: str) -> ValueError:
+        return ValueError(
+            f"{owner} cannot be matched to the log by its index, because {cause}. Give it the index of the table that "
+            f"the log was read from. Or, {by_position}. If it has one row per context, name its index after the "
+            "context's columns."
+        )
+
     # pandas numbers the rows of an array from 0. So these may be positions, and not labels.
-    if not is_named and index.equals(pd.RangeIndex(len(index))) and len(index) in (len(own), len(whole)):
-        if found.min() < 0 or (len(index) == len(whole) and not whole.isin(index).all()):
-            return slice(None) if len(index) == len(own) else log._rows
+    if index.names == [None] and len(index) in (len(own), len(whole)) and index.equals(pd.RangeIndex(len(index))):
+        labels = own if len(index) == len(own) else whole
+        if labels.nlevels > 1 or labels.dtype.kind not in "iu" or not labels.isin(index).all():
+            return slice(None) if labels is own else log._rows
         raise ValueError(
-            f"the index of {owner} counts from 0, but the log's rows have these labels in another order, "
-            f"{reprlib.repr(own[:9].tolist())}. So they could be matched by label or by position. To match by label, "
-            f"pass {owner}.loc[table.index]. To match by position, pass {owner}.to_numpy()."
+            f"{owner} has the index 0, 1, 2..., but the log's table has {reprlib.repr(labels[:9].tolist())}. "
+            f"So it could be matched by label or by position. For labels, pass {owner}.loc[table.index]. Or, "
+            f"{by_position}."
         )
-    if found.min() < 0:
-        raise ValueError(
-            f"the index of {owner} has no row for {np.count_nonzero(found < 0):,} of the log's {len(own):,} decisions, "
-            f"such as {own[found < 0][:1].tolist()[0]!r}. {remedy} If it has one row per context, name its index "
-            "after the context's columns."
+    if index.names != own.names:
+        raise refusal(f"that is named {list(index.names)}, and the index of the log's table {list(own.names)}")
+    # A named label, such as a user, may stand for several decisions. Others repeat by accident, as after pd.concat.
+    if not index.is_unique or (None in index.names and not whole.is_unique):
+        raise refusal("labels repeat")
+    found = index.get_indexer(own)
+    if (absent := own[found < 0]).size:
+        raise refusal(
+            f"it has no row for {len(absent):,} of the {len(own):,} decisions, such as {absent[:1].tolist()[0]!r}"
         )
-    if not (is_named or whole.is_unique):  # a named label, such as a user, may stand for several rows
-        raise ValueError(repeated)
     return found

@@ -77,7 +77,7 @@ def find(log: Log, propensities: np.ndarray, choices: Choices) -> Iterator[tuple
 def _in_strata(division: strata.Strata, lacking: np.ndarray) -> _Gap | None:
     if not lacking.any():
         return None
-    return _Gap(lacking.any(axis=1)[division.codes], lambda rows: lacking[division.codes[rows]])
+    return _Gap(np.take(lacking.any(axis=1), division.codes), lambda rows: lacking[division.codes[rows]])
 
 
 def _forced(log: Log, propensities: np.ndarray, choices: Choices, heaviest: float) -> _Gap | None:
@@ -106,7 +106,7 @@ def _crowded_out(
     absent = wanted & ~played
     if not (played.any() and absent.any()):
         return None
-    # With the probabilities 0.8, 0.2 and 0, only the first arm's rows may be crowded. Each then stands for 1 / 0.8 rows.
+    # With the probabilities 0.8, 0.2 and 0, only the first arm's rows are crowded. Each stands for 1 / 0.8 rows.
     counts = crowded * np.maximum(1 / (propensities * played.sum()), 1)
     lacking = counts * np.einsum("ij,j->i", choices.table, absent)
     # Some arm was held back in these rows, but it may have been another. The weights then have no room for this one.
@@ -127,7 +127,8 @@ def _in_contexts(
     policy = np.zeros(plays.shape)
     policy[division.codes, log.actions] = propensities
     is_fixed = (policy[division.codes, log.actions] == propensities).all()
-    used_up = is_fixed & (np.abs(policy.sum(axis=1, keepdims=True) - 1) < _SUM_TOLERANCE)
+    left = np.abs(1 - policy.sum(axis=1, keepdims=True))
+    used_up = is_fixed & (left < _SUM_TOLERANCE) & (_HEAVIER * choices.weights.max() * left < 1)
 
     candidates = empty.any(axis=1) & (plays.sum(axis=1) > enough)
     rows = np.arange(len(log))[strata.independent(log, division, np.flatnonzero(candidates[division.codes]))]

@@ -44,38 +44,43 @@ def check(
     is_rounded = abs(uniform - 1) <= ROUNDING + 1e-9 and (propensities == propensities[0]).all()
     shortfalls = choices.mass - lacking - (weights * uniform if is_rounded else weights)
     shortfall, error = shortfalls.sum(), strata.error(shortfalls, groups)
-    located = shortfall <= max(missing.SIGMAS * error, 1e-6 * rows)
+    located = bool(shortfall <= max(missing.SIGMAS * error, 1e-6 * rows))
 
     size, shares = effective_size(weights), np.einsum("ij->j", choices.table)
     unplayed = np.flatnonzero((np.bincount(log.actions, minlength=len(log.arms)) == 0) & (shares > 0))
     allowance = "The estimates can only guess their rewards, and the intervals allow for any reward."
     if not size:
-        message = f"{owner} never agrees with the log, so the log says nothing about its choices. {allowance}"
+        message = (
+            f"the {owner} never agrees with the log, so the log says nothing about it. IPS counts its reward as 0, "
+            "SNIPS is undefined (NaN) without other rows, and the other estimates are the reward model's guess."
+        )
     elif len(unplayed):
         message = (
-            f"{shares[unplayed].sum() / shares.sum():.1%} of the choices of {owner} go to arms that the log never "
+            f"{shares[unplayed].sum() / shares.sum():.1%} of the {owner}'s choices go to arms that the log never "
             f"plays, {[log.arms[arm] for arm in unplayed[:10]]}. {allowance}"
         )
-    elif not located or weights.sum() - rows > max(_SIGMAS * error, ROUNDING * rows):
+    elif max(shortfall, weights.sum() - rows) > max(_SIGMAS * error, ROUNDING * rows):
         message = (
-            f"for {owner}, {_imbalance(weights.sum() / rows)}. The estimates may be biased. The intervals allow for "
-            "untried actions, but not for wrong propensities."
+            f"for the {owner}, {_imbalance(weights.sum() / rows)}. The estimates may be biased. The intervals allow "
+            "for untried actions, but not for wrong propensities."
         )
     elif lacked > min(10 * weights.max(), 0.05 * rows):
         message = (
-            f"{lacked / rows:.1%} of the choices of {owner} are in rows where the logging policy could not play them, "
-            f"or in contexts where it never did. {allowance}"
+            f"about {lacked / rows:.1%} of the {owner}'s choices are in rows where the logging policy could not play "
+            f"them, or in contexts where it never did. The importance weights average {weights.sum() / rows:.3g} "
+            f"where 1 is expected. {allowance}"
         )
     elif size < min(1000, rows / 10) or size < min(30, rows / 2):
         message = (
-            f"{owner} favours actions that the log rarely took, so the {rows:,.0f} rows are worth about "
+            f"the {owner} favours actions that the log rarely took, so the {rows:,.0f} rows are worth about "
             f"{size:,.0f} (the effective sample size). The estimates depend on a few rows, so the intervals are "
             "wide. Evaluate a policy closer to the logging policy, or collect a log with more exploration."
         )
     else:
-        return True
-    warn(f"Poor overlap: {message}", OverlapWarning)
-    return bool(located)
+        return located
+    scope = "" if abs(rows / len(log) - 1) < ROUNDING else " where the two policies differ"
+    warn(f"Poor overlap{scope}: {message}", OverlapWarning)
+    return located
 
 
 def check_every_arm(log: Log, floor: float) -> str | None:

@@ -54,3 +54,35 @@ def test_the_integer_one_is_otherwise_a_position():
         assert data.log(source, propensity=1, context="chance").propensities.tolist() == [1, 1, 1]
     with pytest.raises(ValueError, match=r"row 3 .*must be in \(0, 1\], got 1.2"):
         data.log(source.assign(chance=[0.25, 0.75, 1.2]), propensity=1)
+
+
+def segments(shares, rows=6000):
+    """Two segments, in which arm 1 has these `shares`. The other columns have nothing to do with the action."""
+    random = np.random.default_rng(0)
+    segment = random.integers(2, size=rows)
+    others = {"id": random.integers(rows // 4, size=rows), "x": random.random(rows), "new": random.random(rows) < 0.5}
+    action = 1 * (random.random(rows) < np.array(shares)[segment])
+    return pd.DataFrame({"segment": segment, "action": action, "reward": 0, **others})
+
+
+@pytest.mark.parametrize("context", [["segment"], ["id", "segment"], ["x", "segment"]])
+def test_a_constant_is_checked_in_each_context(context):
+    with pytest.warns(UserWarning, match=r"contradict the constant propensity 0.5: .* rows with {'segment': [01]}"):
+        data.log(segments([0.2, 0.8]), propensity=0.5, context=context)
+    data.log(segments([0.5, 0.5]), propensity=0.5, context=context)
+
+
+def test_a_constant_is_checked_in_each_combination_of_columns():
+    source = segments([0.2, 0.8])
+    source["action"] ^= source["new"]
+    with pytest.warns(UserWarning, match=r"rows with {'segment': [01], 'new': [01]}"):
+        data.log(source, propensity=0.5, context=["segment", "new", "x"])
+
+
+def test_a_user_who_keeps_an_arm_counts_once():
+    source = frame([7000, 3000]).assign(user=np.arange(10_000) // 500, site=np.arange(10_000) // 1000)
+    data.log(source, propensity=0.5, context="site", group="user")
+    with pytest.warns(UserWarning, match="arm 0 is played in 700 of the 1,000 groups"):
+        data.log(source.assign(user=np.arange(10_000) // 10), propensity=0.5, group="user")
+    # Each user gets both arms, and the table is sorted by action.
+    data.log(frame([5000, 5000]).assign(user=np.arange(10_000) % 1000), propensity=0.5, group="user")

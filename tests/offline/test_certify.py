@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from jaxbandit import data, envs, hypotheses, learners, offline
+from jaxbandit.offline import overlap
 
 MEANS = np.array([[0.9, 0.1], [0.1, 0.9], [0.55, 0.45]])
 SHARES = np.array([0.5, 0.3, 0.2])
@@ -136,6 +137,7 @@ def test_rules_refuse_a_log_that_does_not_suit(changes, options, message):
         (0.5, 20, "arm 1 is played in 10 of the 380 rows of context 1"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:The logged actions contradict")
 def test_a_context_that_disproves_the_floor_is_found(propensity, strays, cause):
     row = np.arange(10_000)
     stuck = row < 380
@@ -194,4 +196,37 @@ def test_a_policy_with_as_many_contexts_as_the_log_has_rows_is_not_read_by_posit
     policy = pd.DataFrame(np.eye(2), pd.Index(["a", "b"], name="site"), pd.Index([0, 1], name="arm"))
     log = data.log(pd.DataFrame({"site": ["b", "a"], "action": [1, 0], "reward": 1}), propensity=0.5, context="site")
     assert offline.evaluate(log, policy)["value"]["ips"] == 2
-    assert offline.evaluate(log, policy[::-1].set_axis(pd.Index([7, 9], name="visit")))["value"]["ips"] == 2
+    with pytest.raises(ValueError, match="cannot be matched to the log by its index"):
+        offline.evaluate(log, policy[::-1].set_axis(pd.Index([7, 9], name="visit")))
+
+
+def test_a_users_rows_are_not_taken_for_independent_ones():
+    rows = frame(1000).assign(user=np.arange(1000))
+    alone = offline.certify(data.log(rows, context="site"), 0.25)
+    assert offline.certify(data.log(rows, context="site", group="user"), 0.25).bound == alone.bound
+    with pytest.raises(ValueError, match="needs independent rows, but the log's 1,000 rows are in 500 groups"):
+        offline.certify(data.log(rows.assign(user=rows["user"] // 2), context="site", group="user"), 0.25)
+
+
+@pytest.mark.filterwarnings("error")
+def test_users_who_keep_an_arm_do_not_disprove_the_floor():
+    user = np.arange(20_000) // 500
+    action = (user % 8 == 0) * 1  # 5 of 40 users, where 10 are expected
+    rows = pd.DataFrame({"user": user, "site": user % 4, "action": action, "reward": 0})
+    rows["propensity"] = np.where(action, 0.25, 0.75)
+    assert overlap.check_every_arm(data.log(rows, context="site", group="user"), 0.25) is None
+    assert "2,500 of the 20,000 rows" in overlap.check_every_arm(data.log(rows, context="site"), 0.25)
+    stuck = data.log(rows.assign(user=np.arange(20_000) // 5), group="user")
+    assert "500 of the 4,000 groups" in overlap.check_every_arm(stuck, 0.25)
+
+
+@pytest.mark.parametrize("scaled", [False, True])
+def test_a_rule_has_the_columns_own_units_and_no_constant(scaled):
+    table = uniform_frame().assign(age=np.linspace(20, 80, 4000))
+    options = {"standardize": scaled, "constant": scaled}
+    found = offline.rules(data.log(table.assign(reward=table["new"]), context="new", **options))
+    assert set(found["rule"]) <= {"new", "NOT new"}
+    log = data.log(table.assign(reward=table["age"] > 50), context=["plan", "age"], **options)
+    for stumps in (hypotheses.Stumps([35, 50, 65]), hypotheses.Stumps.at_quantiles(log.features, 3)):
+        name, threshold = offline.rules(log, stumps)["rule"]["ad"].split(" > ")
+        assert (name, float(threshold)) == ("age", pytest.approx(50))

@@ -44,7 +44,7 @@ def test_snips_is_undefined_for_a_target_that_never_agrees():
         found = offline.evaluate(data.log(FOUR), [[0, 1], [1, 0], [0, 1], [1, 0]])
     assert np.isnan(found["value"]["snips"])
     assert (found["value"]["ips"], found["ess"]["ips"]) == (0, 0)
-    assert found[["low", "high"]].isna().all(axis=None)
+    assert found.loc[["ips", "dr"], ["low", "high"]].to_numpy().tolist() == [[0, 1], [0, 1]]
 
 
 @pytest.mark.parametrize("kind", ["none", "discrete", "features"])
@@ -54,9 +54,9 @@ def test_estimates_are_unbiased_and_intervals_cover(kind):
     ips, snips, dm, dr = runs.transpose(1, 2, 0)
     for value, *_ in (ips, snips, dr):
         assert_matches(value, truth)
-    # The direct method's interval measures its noise, about its own mean, whatever its bias.
-    for (value, low, high, _), centre in ((ips, truth), (snips, truth), (dr, truth), (dm, dm[0].mean())):
-        assert ((low < centre) & (centre < high)).mean() >= 0.95
+    assert np.isnan(dm[1:3]).all()
+    for value, low, high, _ in (ips, snips, dr):
+        assert ((low < truth) & (truth < high)).mean() >= 0.95
         assert (high - low).mean() < 1.2 * 2 * 1.96 * value.std()
     if kind == "discrete":
         assert dr[0].std() < 0.7 * ips[0].std()
@@ -71,12 +71,14 @@ def test_no_row_helps_to_predict_itself():
     assert found["low"]["dr"] < truth < found["high"]["dr"]
 
 
-def test_the_default_ridge_is_scikit_learns():
+@pytest.mark.parametrize("scaled", [False, True])
+def test_the_default_ridge_is_scikit_learns(scaled):
     linear = pytest.importorskip("sklearn.linear_model")
     frame = world("features", 1)[0].to_frame().assign(z=np.random.default_rng(0).normal(size=1000))
-    log = data.log(frame, context=["x", "z"], standardize=True)
+    log = data.log(frame, context=["x", "z"], standardize=scaled, constant=scaled)
+    standard = data.log(frame, context=["x", "z"], standardize=True, constant=False)
     for target in ([0.2, 0.3, 0.5], world("features", 1)[1]):
-        ours, theirs = offline.evaluate(log, target), offline.evaluate(log, target, model=linear.Ridge(alpha=2))
+        ours, theirs = offline.evaluate(log, target), offline.evaluate(standard, target, model=linear.Ridge(alpha=2))
         np.testing.assert_allclose(ours["value"], theirs["value"], rtol=1e-10)
 
 
@@ -135,6 +137,7 @@ def test_a_trained_learner_is_held_against_the_truth(tmp_path):
     policy = np.array([agent.probabilities(context) for context in (0, 1)])
     found = offline.evaluate(log, agent, level=0.999)
     pd.testing.assert_frame_equal(found, offline.evaluate(log, policy[log.context["context"]], level=0.999))
+    found = found.drop("dm")
     assert (found["low"] < (policy * MEANS).sum() / 2).all() and ((policy * MEANS).sum() / 2 < found["high"]).all()
 
     sampled = offline.evaluate(log, jb.train(env, learners.BetaThompson(), horizon=2000), level=0.999)
@@ -252,15 +255,88 @@ def test_a_classifier_gives_expected_rewards():
     for reward in (clicks, clicks * (2 + 3 * (frame.index % 2)) - 1):
         log = data.log(frame.assign(reward=reward), context="side")
         # A leaf's class shares, weighted by the classes, are its mean.
-        models = tree.DecisionTreeClassifier(), tree.DecisionTreeRegressor()
-        pd.testing.assert_frame_equal(*(offline.evaluate(log, [0.2, 0.3, 0.5], model=model) for model in models))
+        trees = tree.DecisionTreeClassifier(), tree.DecisionTreeRegressor()
+        pd.testing.assert_frame_equal(*(offline.evaluate(log, [0.2, 0.3, 0.5], model=model) for model in trees))
     with pytest.raises(TypeError, match="classifier with no predict_proba"):
         offline.evaluate(data.log(frame, context="side"), [0, 0, 1], model=svm.LinearSVC())
     with pytest.raises(ValueError, match=r"rewards must be integers, got 0\.5"):
-        offline.evaluate(data.log(frame.assign(reward=clicks / 2), context="side"), [0, 0, 1], model=models[0])
+        offline.evaluate(data.log(frame.assign(reward=clicks / 2), context="side"), [0, 0, 1], model=trees[0])
 
 
 def test_a_classifier_needs_no_clicks_on_an_arm():
     linear = pytest.importorskip("sklearn.linear_model")
     log = data.log(pd.concat([FOUR] * 10).assign(x=np.arange(40) / 7), context="x")
     assert offline.evaluate(log, [0.25, 0.75], model=linear.LogisticRegression())["value"]["dm"] == 0.75
+
+
+def test_a_log_without_propensities_is_refused():
+    log = data.log(FOUR.assign(site=[0, 0, 1, 1]), propensity=None, context="site")
+    for name, arguments in (("evaluate", [[0, 1]]), ("certify", [0.5]), ("rules", [])):
+        with pytest.raises(ValueError, match=f"{name} needs the probability of each logged action"):
+            getattr(offline, name)(log, *arguments)
+
+
+def test_no_row_of_a_user_helps_to_predict_another():
+    class Recognises:
+        def fit(self, x, y):
+            self.users = x[:, 0]
+
+        def predict(self, x):
+            return np.isin(x[:, 0], self.users)
+
+    user = np.arange(600) // 20
+    frame = pd.DataFrame({"user": user, "x": user / 7, "action": 0, "reward": user % 2, "propensity": 1.0})
+    rows, users = (
+        offline.evaluate(data.log(frame, context="x", group=group), [1], model=Recognises()) for group in (None, "user")
+    )
+    assert (rows["value"]["dm"], users["value"]["dm"]) == (1, 0)
+    # The interval is that of Clopper and Pearson for 15 clicks in 30 rows.
+    assert users.loc["ips", ["low", "high"]].tolist() == pytest.approx([0.313, 0.687], abs=0.005)
+
+
+def test_a_part_of_a_log_counts_only_its_own_groups():
+    frame = world("none", 0)[0].to_frame().assign(user=np.arange(1000) // 5)
+    late = data.log(frame, group="user").split(0.5)[1]
+    alone = data.log(frame[500:], group="user")
+    pd.testing.assert_frame_equal(offline.evaluate(late, [0, 0, 1]), offline.evaluate(alone, [0, 0, 1]))
+    with pytest.raises(ValueError, match="two or more groups, got 1"):
+        offline.evaluate(data.log(frame.assign(user=7), group="user"), [0, 0, 1])
+
+
+@pytest.mark.parametrize("kind", ["none", "discrete", "features"])
+def test_a_difference_is_that_of_the_two_estimates(kind):
+    log, target, _ = world(kind, 3)
+    other = [0.5, 0.3, 0.2]
+    found = offline.evaluate(log, target, baseline=other)
+    apart = offline.evaluate(log, target)["value"] - offline.evaluate(log, other)["value"]
+    pd.testing.assert_series_equal(found["value"], apart)
+    gaps = np.abs(target - other)[np.arange(1000), log.actions] / log.propensities
+    assert found["ess"]["ips"] == pytest.approx(gaps.sum() ** 2 / (gaps**2).sum())
+    swapped = offline.evaluate(log, other, baseline=target)
+    np.testing.assert_allclose(swapped[["value", "high", "low"]], -found[["value", "low", "high"]])
+
+
+def test_equal_policies_differ_by_exactly_nothing():
+    log, target, _ = world("discrete", 0)
+    agent = jb.Agent(learners.BetaThompson(), envs.Bernoulli([0.5] * 3))
+    for policy in (target, agent):
+        assert (offline.evaluate(log, policy, baseline=policy).stack().dropna() == 0).all()
+
+
+def test_a_baseline_may_have_other_arms_than_the_target():
+    log = data.log(pd.concat([FOUR.assign(action=list("abab"))] * 50))
+    with pytest.warns(offline.OverlapWarning) as said:
+        found = offline.evaluate(log, {"new": 0.1, "b": 0.9, "a": 0}, baseline={"b": 0, "old": 0.2, "a": 0.8})
+    assert [str(warning.message).split("never plays, ")[1][:7] for warning in said] == ["['new']", "['old']"]
+    assert found["value"]["ips"] == pytest.approx(0.9)
+    assert found["low"]["dr"] < 0.9 - 0.2 and found["high"]["dr"] == 1
+
+
+@pytest.mark.parametrize(
+    "baseline",
+    [[0.5, 0.6], [1.0], {"x": 1}, "best", learners.UCB1(), pd.DataFrame([[0, 1]] * 3), np.full((3, 2), 0.5)],
+)
+def test_a_bad_baseline_is_named(baseline):
+    with pytest.raises((TypeError, ValueError), match="baseline") as refusal:
+        offline.evaluate(data.log(FOUR), [0, 1], baseline=baseline)
+    assert "target" not in str(refusal.value)

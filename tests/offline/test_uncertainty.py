@@ -11,14 +11,14 @@ from scipy import stats
 from jaxbandit import data, offline
 
 sys.path.append(str(Path(__file__).parents[2] / "experiments"))
-from offline_coverage import ESTIMATORS, cell
+from offline_coverage import ESTIMATORS, case_cell, cell
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore::jaxbandit.offline.OverlapWarning")
 
 
 def limits(rewards, propensity=1.0, action=0, target=(1,), **options):
     log = data.log(pd.DataFrame({"action": action, "reward": rewards, "propensity": propensity}), arms=len(target))
-    return offline.evaluate(log, target, **options)[["low", "high"]]
+    return offline.evaluate(log, target, **options).loc[ESTIMATORS, ["low", "high"]]
 
 
 @pytest.mark.parametrize("level", [0.8, 0.95, 0.999])
@@ -34,7 +34,7 @@ def test_an_arm_with_no_click_gets_the_exact_limit_of_its_own_rows():
     action = np.arange(4800) % 4
     found = limits((action > 0) & (np.arange(4800) % 601 == 1), 0.25, action, [1, 0, 0, 0])
     assert (found["low"] == 0).all()
-    assert found["high"].tolist() == pytest.approx([1 - 0.025 ** (1 / 1200)] * 4, rel=0.01)
+    assert found["high"].tolist() == pytest.approx([1 - 0.025 ** (1 / 1200)] * 3, rel=0.01)
 
 
 def test_the_limits_are_near_the_quantiles_that_define_them():
@@ -76,9 +76,6 @@ def test_rewards_of_unknown_range_get_about_students_interval():
     student = stats.ttest_1samp(rewards, 0).confidence_interval()
     for found in limits(rewards).to_numpy():
         assert tuple(found) == pytest.approx(student, abs=0.03 * (student.high - student.low))
-    with pytest.warns(UserWarning, match="too few to show the range of the rewards"):
-        few = limits(rewards[:4]).loc["ips"]
-    assert few["high"] - few["low"] > 0.8 * np.ptp(stats.ttest_1samp(rewards[:4], 0).confidence_interval())
 
 
 def test_choices_that_the_log_lacks_may_pay_anything():
@@ -87,7 +84,7 @@ def test_choices_that_the_log_lacks_may_pay_anything():
     # Arm 1 is played, but never where the target wants it.
     target = np.vstack([[0, 1], np.tile([0.8, 0.2], (9_999, 1))])
     frame = pd.DataFrame({"action": np.arange(10_000) == 0, "reward": rewards, "propensity": propensity})
-    untried = offline.evaluate(data.log(frame.astype({"action": int})), target)
+    untried = offline.evaluate(data.log(frame.astype({"action": int})), target).loc[ESTIMATORS]
     for found in (unplayed, untried):  # the truth lies from 0.4 to 0.6
         assert (found["low"] < 0.4).all() and (found["high"] > 0.6).all()
         assert (found["high"] - found["low"])[["ips", "snips"]].max() < 0.25
@@ -96,19 +93,74 @@ def test_choices_that_the_log_lacks_may_pay_anything():
 def test_an_interval_holds_its_value_even_outside_the_range():
     log = data.log(pd.DataFrame({"action": [0, 0, 0, 1], "reward": 1}), propensity=0.5)
     for level in (0.01, 0.95):
-        found = offline.evaluate(log, [1, 0], level=level)
+        found = offline.evaluate(log, [1, 0], level=level).loc[ESTIMATORS]
         assert found["value"]["ips"] == found["high"]["ips"] == 1.5
         assert found["value"].between(found["low"], found["high"]).all()
 
 
-def test_a_log_that_cannot_show_the_range_says_so():
-    with pytest.warns(UserWarning, match=r"Every reward is 0, so the intervals assume rewards in \[0, 1\]"):
-        unit = limits(np.zeros(100))
-    pd.testing.assert_frame_equal(limits(np.zeros(100), reward_range=(0, 50)), 50 * unit)
-    with pytest.warns(UserWarning, match=r"Every reward is 5, so the intervals are unknown \(NaN\)"):
-        assert limits(np.full(100, 5)).isna().all(axis=None)
-    with pytest.warns(UserWarning, match="Only 3 of the rewards differ from 0.*reward_range="):
-        limits(np.append(np.zeros(100), [-4, 20, 35]))
+@pytest.mark.parametrize(
+    ("rewards", "cause", "has_low"),
+    [
+        ([0] * 100, "Every reward is 0", True),
+        ([5] * 100, "Every reward is 5", True),
+        ([0] * 100 + [20, 35], "Only 2 of the rewards differ from 0", True),
+        ([0] * 100 + [-4, 20, 35], "Only 3 of the rewards differ from 0", False),
+    ],
+)
+def test_a_log_that_cannot_show_the_range_gives_no_finite_limit(rewards, cause, has_low):
+    with pytest.warns(UserWarning, match=f"{cause}, so the log cannot show the range.*reward_range="):
+        found = limits(rewards)
+    assert np.isposinf(found["high"]).all()
+    assert (np.isfinite(found["low"]) == has_low).all() and (found["low"] <= np.mean(rewards) + 1e-12).all()
+    assert np.isfinite(limits(rewards, reward_range=(-4, 50))).all(axis=None)
+
+
+def test_an_unknown_range_leaves_both_limits_of_a_difference_open():
+    log = data.log(pd.DataFrame({"action": [0, 1] * 50, "reward": [0] * 99 + [30]}), propensity=0.5)
+    for baseline, ends in (([1, 0], [-np.inf, np.inf]), ([0, 1], [0, 0])):
+        with pytest.warns(UserWarning, match="cannot show the range"):
+            assert offline.evaluate(log, [0, 1], baseline=baseline).loc["dr", ["low", "high"]].tolist() == ends
+
+
+def test_the_limits_scale_with_a_stated_range():
+    unit, wide = (limits(np.zeros(100), reward_range=(0, high)) for high in (1, 50))
+    pd.testing.assert_frame_equal(wide, 50 * unit)
+
+
+@pytest.mark.parametrize(
+    ("part", "case", "rate"),
+    [
+        ("missing", "8% forced, no context", 0.005),
+        ("missing", "small context, rarely played", 0.005),
+        ("missing", "3% excluded unevenly, no context", 0.005),
+        ("users", "20 rows each", 0.3),
+        ("users", "few users click", 0.005),
+        ("users", "heavier tail, frequent users click", 0.3),
+        ("paired", "two arms, 8% forced", 0.3),
+        ("paired", "similar, 8% forced", 0.005),
+        ("adaptive", "softmax, uniform", 0.005),
+        ("adaptive", "Thompson from 100 draws, uniform", 0.3),
+    ],
+)
+def test_intervals_cover_on_hard_logs(part, case, rate):
+    found = case_cell(part, case, rate, 2_000, logs=100)
+    assert found["normal"] < 0.8
+    assert min(found[name] for name in ESTIMATORS) >= 0.93
+
+
+@pytest.mark.parametrize(
+    ("part", "case", "rate"),
+    [
+        ("sparse", "4 rows each, uniform", 0.005),
+        ("sparse", "4 rows each, mixed", 0.3),
+        ("users", "5 rows each", 0.3),
+        ("paired", "similar, 8% forced", 0.3),
+        ("adaptive", "Thompson, best arm", 0.3),
+    ],
+)
+def test_hard_logs_with_plenty_of_data_get_about_the_usual_width(part, case, rate):
+    found = case_cell(part, case, rate, 20_000, logs=5)
+    assert 1 <= found["ips width"] < 1.1 and 0.9 < found["snips width"] < 1.1
 
 
 @pytest.mark.parametrize(
