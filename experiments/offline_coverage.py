@@ -103,18 +103,27 @@ def case_cell(part: str, case: str, rate: float, rows: int, logs: int) -> dict[s
     return coverage(offline_logs.CASES[part][case](random, rate, rows, logs))
 
 
-def replay_cell(learner: str, floor: float, rate: float, rows: int, logs: int) -> dict[str, float]:
-    """The coverage of replay on 8 seeds. The truth comes from simulating as many rounds as replay keeps."""
+def replay_cell(case: str, learner: str, floor: float, rate: float, rows: int, logs: int) -> dict[str, float]:
+    """The coverage of replay on 8 seeds. The truth comes from simulating as many rounds as replay keeps.
+
+    With "users", each has 10 rows and one arm, and half of them never click. With "times", the arms change places
+    halfway, and the table is not in order of time.
+    """
     made = {"greedy": jb.learners.EpsilonGreedy(0.1), "UCB1": jb.learners.UCB1()}[learner]
-    random, rates, kept = np.random.default_rng([rows, round(rate * 1e4)]), rate * PATTERN[0], round(rows * floor)
-    logging = np.array([(1 - floor) / 2, (1 - floor) / 2, floor])
-    simulated = jb.simulate(jb.envs.Bernoulli(rates), made, horizon=kept, seeds=2_000)
+    random, kept = np.random.default_rng([rows, round(rate * 1e4)]), round(rows * floor)
+    rates = rate * np.array([PATTERN[0], PATTERN[0][::-1] if case == "times" else PATTERN[0]])
+    logging, size = np.array([(1 - floor) / 2, (1 - floor) / 2, floor]), 10 if case == "users" else 1
+    simulated = jb.simulate(jb.envs.Piecewise(rates, changes=[kept // 2]), made, horizon=kept, seeds=2_000)
     truth = rates.max() - float(simulated.data["regret"].isel(t=-1).mean()) / kept
     covered, widths = [], []
     for _ in range(logs):
-        actions = random.choice(3, rows, p=logging)
-        frame = pd.DataFrame({"action": actions, "reward": random.random(rows) < rates[actions]})
-        log = data.log(frame.assign(propensity=logging[actions]))
+        user, time = np.arange(rows) // size, random.permutation(rows)
+        actions = random.choice(3, rows // size, p=logging)[user]
+        keenness = 2 * random.integers(2, size=rows // size)[user] if case == "users" else 1
+        rewards = random.random(rows) < keenness * rates[2 * time // rows, actions]
+        frame = pd.DataFrame({"action": actions, "reward": rewards, "user": user, "time": time})
+        columns = {"users": {"group": "user"}, "times": {"time": "time"}}.get(case, {})
+        log = data.log(frame.assign(propensity=logging[actions]), **columns)
         replayed = offline.replay(log, made, seeds=8, record=1, reward_range=(0, 1))
         tables = offline.Replay(replayed.data, rows).summary(), replayed.summary()
         covered.append([table["low"].item() <= truth <= table["high"].item() for table in tables])
@@ -129,7 +138,10 @@ def main(part: str = "clicks", logs: str = "1000") -> None:
         "clicks": (cell, {"weights": list(POLICIES), "amount": ["click"], "model": ["table"]}),
         "ridge": (cell, {"weights": ["light", "heavy", "long tail"], "amount": ["click"], "model": ["ridge"]}),
         "amounts": (cell, {"weights": ["light", "heavy"], "amount": list(AMOUNTS)[1:], "model": ["table"]}),
-        "replay": (replay_cell, {"learner": ["greedy", "UCB1"], "floor": [1 / 3, 0.05]}),
+        "replay": (
+            replay_cell,
+            {"case": ["plain", "users", "times"], "learner": ["greedy", "UCB1"], "floor": [1 / 3, 0.05]},
+        ),
     }
     for name, cases in offline_logs.CASES.items():
         grids[name] = functools.partial(case_cell, name), {"case": list(cases)}

@@ -16,7 +16,7 @@ from jaxbandit.agent.matching import ROWS_PER_CELL, spec_of
 from jaxbandit.backend import programs
 from jaxbandit.core.protocols import Learner
 from jaxbandit.core.records import Feedback, Observation, Spec
-from jaxbandit.data import Log, requirements
+from jaxbandit.data import Log, requirements, strata
 from jaxbandit.engine import faults, loop, memory, rounds
 from jaxbandit.engine.contexts import adapt
 from jaxbandit.engine.mistakes import user_errors
@@ -55,7 +55,7 @@ class Offers:
         """The log, thinned so that every arm is equally likely. It may first be `resampled`, with replacement."""
         log, generator, rows = self.log, np.random.default_rng(seed), self._order
         if resampled:  # a user's rows are drawn together
-            units = rows if log.groups is None else np.unique(log.groups.codes, return_inverse=True)[1][rows]
+            units = rows if (groups := strata.groups(log)) is None else groups[rows]
             count = int(units.max()) + 1
             rows = rows.repeat(np.bincount(generator.integers(count, size=count), minlength=count)[units])
         rows = rows[generator.random(len(rows)) * requirements.propensities(log, "replay")[rows] < self.floor]

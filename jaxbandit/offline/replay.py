@@ -157,5 +157,5 @@ def replay(
     }
     replayed = Replay(xr.Dataset(variables, {"learner": list(named), "seed": list(seeds), "t": points}), len(log))
     for name, runs in found.items():
-        replayed._errors[name] = replay_error.measure(log.rewards, *runs, floor, possible)
+        replayed._errors[name] = replay_error.measure(log, *runs, floor, possible)
     return replayed

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxbandit.data import Log, strata
 from jaxbandit.offline import uncertainty
 
 
@@ -34,19 +35,20 @@ class LogError(NamedTuple):
 
 
 def measure(
-    rewards: np.ndarray,
+    log: Log,
     runs: list[np.ndarray],
     resampled: list[np.ndarray],
     floor: float,
     possible: uncertainty.RewardRange,
 ) -> LogError:
     """Measure the error from the rows kept by `runs` on the log, and by runs on their own `resampled` logs."""
+    rewards = log.rewards
     # The mean over the runs is a weighted mean of the log's rewards, so its terms are those of SNIPS.
     weights = np.zeros(len(rewards))
     for rows in runs:
         weights[rows] += len(rewards) / len(runs) / len(rows)
     residuals = rewards - np.einsum("i,i", weights, rewards) / len(rewards)
-    terms = uncertainty.summarise(weights * residuals, weights, rewards, possible)
+    terms = uncertainty.summarise(weights * residuals, weights, rewards, possible, strata.groups(log))
 
     same, fresh = ([rewards[rows].mean() for rows in group if len(rows)] for group in (runs, resampled))
     if min(len(same), len(fresh)) < 2:

@@ -1,7 +1,6 @@
 """Converts the policy to evaluate into a table of probabilities."""
 
 import dataclasses
-import re
 import reprlib
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, TypeAlias
@@ -71,12 +70,8 @@ def _probabilities(log: Log, target: Target, seed: int, draws: int | None, owner
         if isinstance(target, Certificate):
             smoothed = (1 - len(target.prior) * target.smoothing) * target.prior + target.smoothing
             return _by_context(log, target.policy, smoothed, owner)
-        try:
-            if (found := trained.probabilities(log, target, seed, draws)) is not None:
-                return found
-        except (TypeError, ValueError) as error:  # these call any agent the target
-            error.args = (re.sub(r"\btarget\b", owner, str(error)),)
-            raise
+        if (found := trained.probabilities(log, target, seed, draws, owner)) is not None:
+            return found
     if isinstance(target, pd.Series) and all(name in log.context for name in target.index.names):
         raise ValueError(
             f"{owner} is a Series, so its index must hold the arms, but it holds the contexts {target.index.names}. "

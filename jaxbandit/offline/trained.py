@@ -21,9 +21,7 @@ from jaxbandit.typing import PyTree, State
 _ROWS_AT_ONCE = 1024
 
 
-def probabilities(
-    log: Log, target: object, seed: int, draws: int | None, owner: str = "target"
-) -> tuple[Log, np.ndarray] | None:
+def probabilities(log: Log, target: object, seed: int, draws: int | None, owner: str) -> tuple[Log, np.ndarray] | None:
     """Return the log with the agent's arms, and its probabilities in each row. None if `target` is no `Agent`."""
     if isinstance(target, Learner):
         raise TypeError(
