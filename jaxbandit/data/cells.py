@@ -4,17 +4,21 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+EXACT = 2**53
+"""A float holds every whole number below this one."""
+
 BOOLEANS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
-_MISSING = {"", "?", "na", "n/a", "nan", "null", "<na>", "#n/a", "\\n"}
+_MISSING = {"", "?", "na", "n/a", "nan", "null", "<na>", "\\n"}
+_MISSING |= {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}  # a spreadsheet's errors
 
 
 def _grammar(decimal: str, thousands: str) -> re.Pattern[str]:
     whole = rf"(\d+|[1-9]\d{{0,2}}([{thousands} ']\d{{3}})+)"
-    return re.compile(rf"[+-]?({whole}([{decimal}]\d*)?|[{decimal}]\d+)(e[+-]?\d+)?", re.IGNORECASE | re.ASCII)
+    return re.compile(rf"[+-]?({whole}([{decimal}]\d*)?|[{decimal}]\d+)(e[+-]?\d+| ?%)?", re.IGNORECASE | re.ASCII)
 
 
 _NUMBER = {".": _grammar(".", ","), ",": _grammar(",", ".")}
-_WITH_UNIT = re.compile(r"[-+(~<>$€£¥ ]*\d[\d.,' ]*([-%)$€£¥]| [^\W\d]{1,3})?")
+_WITH_UNIT = re.compile(r"[-+(~<>$€£¥ ]*\d[\d.,' ]*([-)$€£¥]| [^\W\d]{1,3})?")
 
 
 def tidy(text: str) -> str:
@@ -24,6 +28,8 @@ def tidy(text: str) -> str:
 
 def plain(text: str) -> str:
     """`text` in lower case, with ordinary digits, letters and minus signs."""
+    if text.isascii():
+        return " ".join(text.lower().split())
     return tidy(unicodedata.normalize("NFKC", text)).casefold().replace("\N{MINUS SIGN}", "-")
 
 
@@ -69,5 +75,5 @@ def shown_marks(column: Iterable[str]) -> set[str]:
 
 
 def number(text: str, mark: str) -> float:
-    """The value of `plain` text that is a number under the decimal `mark`."""
-    return float(re.sub(rf"[^\de+{mark}-]", "", text).replace(",", "."))
+    """The value of `plain` text that is a number under the decimal `mark`. A percentage is a number of hundredths."""
+    return float(re.sub(rf"[^\de+{mark}-]", "", text.replace("%", "e-2")).replace(",", "."))

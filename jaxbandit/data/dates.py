@@ -15,7 +15,9 @@ _DAYS = [
     rf"{_ORDINAL}[-/ ]?{_MONTH},?[-/ ]?(?:\d\d){{1,2}}",
     rf"{_MONTH}[-/ ]{_ORDINAL},?[-/ ](?:\d\d){{1,2}}",
 ]
-_TIME = re.compile(r"\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?( ?(z|utc|gmt|[-+][\d:]+))?")
+_CLOCK = r"([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d)(?:[.,](\d+))?)?(?: ?([ap])m)?"
+_OFFSET = r"(?:utc|gmt)?([-+])([01]?\d)(?::?([0-5]\d))?(?: [a-z]{3,5}| \([^)]+\))?"  # a zone's name may follow
+_TIME = re.compile(rf"{_CLOCK}(?: ?(?:z|utc|gmt|{_OFFSET}))?")
 _DATE = re.compile(rf"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?({'|'.join(_DAYS)})(?:(?:t|,? |:)(\d\d?:\d\d.*))?")
 _YEAR_LAST = re.compile(r"(.+) (\d\d:\d\d.*) (\d{4})")  # Wed Jan 31 10:00:00 2024
 
@@ -38,6 +40,8 @@ class Dates(NamedTuple):
 
 def in_utc(values: pd.Series) -> np.ndarray:
     """Dates without a time zone. Those that had one are converted to UTC."""
+    if isinstance(values.dtype, pd.ArrowDtype):
+        values = pd.to_datetime(values, utc=True)
     return values.to_numpy("datetime64[us]", copy=True)
 
 
@@ -48,12 +52,22 @@ def split(text: str) -> tuple[str, ...]:
     return match.groups("0:00") if match else ("", "0:00")
 
 
+def _microseconds(time: str) -> int | None:
+    """The time in UTC since the day's midnight, or None if `time` is not a time."""
+    if not (match := _TIME.fullmatch(time)):
+        return None
+    hour, minute, second, fraction, half, sign, hours_ahead, minutes_ahead = match.groups("0")
+    if half == "a" and int(hour) > 12:
+        return None
+    hours = int(hour) if half == "0" else int(hour) % 12 + 12 * (half == "p")
+    ahead = (60 * int(hours_ahead) + int(minutes_ahead)) * (-1 if sign == "-" else 1)
+    return ((60 * hours + int(minute) - ahead) * 60 + int(second)) * 10**6 + int(fraction[:6].ljust(6, "0"))
+
+
 def readings(texts: list[str], dayfirst: bool | None) -> dict[str, np.ndarray]:
     """The dates in `plain` texts for each possible order: "day", "month" or "year" first. NaT marks a failure."""
     (day_codes, days), (time_codes, times) = map(pd.factorize, np.array(list(map(split, texts)), object).T)
-    known = [f"1970-01-01 {time.upper()}" if _TIME.fullmatch(time) else None for time in times]
-    clock = pd.to_datetime(pd.Series(known), format="mixed", utc=True, errors="coerce")
-    since_midnight = (in_utc(clock) - np.datetime64(0, "s"))[time_codes]
+    since_midnight = np.array(list(map(_microseconds, times)), "timedelta64[us]")[time_codes]
     normalised = pd.Series(["-".join(re.findall(r"\d+|(?<![a-z])[a-z]{3}", day)) for day in days])  # 31-jan-2024
 
     def read(order: str) -> np.ndarray:

@@ -1,47 +1,23 @@
 """Reading delimited text with pandas."""
 
+import functools
 import re
 from collections.abc import Callable, Iterator
 from itertools import islice
-from typing import NamedTuple, TextIO
+from typing import TextIO
 
 import pandas as pd
 
 from jaxbandit.data import cells, layout
+from jaxbandit.data.contents import Contents, Parsed, Wanted
 from jaxbandit.data.options import Options
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 100, 5_000
 
 
-class Parsed(NamedTuple):
-    """How the text of a file was parsed into numbers."""
-
-    written: Callable[[int], pd.Series]  # reads the column at a position again, as text
-    mark: str  # the decimal mark that pandas was given
-    usual: str  # the decimal mark that is usual with the file's separator
-    shown: list[set[str]]  # the decimal marks that the first rows of each column need
-
-
-class Contents(NamedTuple):
-    """The table in a file.
-
-    Attributes:
-        frame: The values.
-        line: Returns the line of the file that a row is on.
-        named: Whether the columns have names.
-        titles: The number of title lines above the table.
-        parsed: How its text was parsed, if it is delimited text.
-    """
-
-    frame: pd.DataFrame
-    line: Callable[[int], int] | None = None
-    named: bool = True
-    titles: int = 0
-    parsed: Parsed | None = None
-
-
-def read(text: Callable[[], TextIO], keys: set[str], options: Options) -> Contents:
+def read(text: Callable[[], TextIO], wanted: Wanted, options: Options) -> Contents:
     """The table in the stream that `text` opens. A column that pandas cannot read as numbers stays text."""
+    keys = wanted.keys
     declared = re.fullmatch(r'"?sep=(.)"?\n', text().readline(), re.IGNORECASE)  # as Excel reads it
     sep = options.sep or (declared[1] if declared else layout.separator(list(islice(text(), _SAMPLE_ROWS)), keys))
     later = islice(layout.rows(text(), sep), bool(declared), None)
@@ -65,12 +41,14 @@ def read(text: Callable[[], TextIO], keys: set[str], options: Options) -> Conten
         choices["low_memory"] = False  # reading in pieces, pandas before 3.1 can drop a row's extra field
         return pd.read_csv(body(), names=range(width), keep_default_na=False, na_values=[""], **choices)  # NA is a name
 
+    labels = list(map(cells.name_key, names)) or [None] * width
+    spelt = [i for i, key in enumerate(labels) if any(x in wanted.names for x in (key, i, i - width))]
     try:
-        frame = read_csv()
+        frame = read_csv(dtype=dict.fromkeys(spelt, object) or None)
     except pd.errors.ParserError as error:
         layout.check_widths(rows(), width)
         raise ValueError(f"a quote is not closed, or a row is malformed ({str(error).strip()})") from None
-    if mixed := [position for position, column in frame.items() if column.dtype == object]:
+    if mixed := [position for position, column in frame.items() if column.dtype == object and position not in spelt]:
         frame[mixed] = read_csv(usecols=mixed, dtype=str)  # as written, and not as Booleans or huge integers
     if frame[width - 1].hasnans:  # pandas pads a short row, so an empty last cell may be one
         unquoted = "".join(body().read().split('"')[::2])
@@ -81,10 +59,15 @@ def read(text: Callable[[], TextIO], keys: set[str], options: Options) -> Conten
     def line(row: int) -> int:
         return next(islice(rows(), row, None))[0]
 
-    all_text = not any(map(pd.api.types.is_numeric_dtype, frame.dtypes))
-    if names and all_text and (again := (frame == names).all(axis=1)).any():
-        raise ValueError(f"line {line(int(again.argmax()))} repeats the header; remove it")
-    usual = "," if sep == ";" else "."
-    parsed = Parsed(lambda i: read_csv(usecols=[i], dtype=str)[i].take(frame.index), mark, usual, shown)
-    titles = len(top) - len(sample) - bool(names)
-    return Contents(frame.set_axis(names or range(width), axis=1), line, bool(names), titles, parsed)
+    def written(position: int) -> pd.Series:
+        return read_csv(usecols=[position], dtype=object)[position].take(frame.index)
+
+    @functools.cache
+    def padded() -> bool:
+        whole = "\n" + body().read()
+        starts = [re.escape(start) for start in {sep, *'\n" '} if start in whole]
+        return any(re.search(rf"{start}0[0-9]+(?![0-9:./-])", whole) for start in starts)  # faster than one search
+
+    layout.check_repeats(frame, names, line)
+    parsed, titles = Parsed(mark, "," if sep == ";" else ".", shown, padded), len(top) - len(sample) - bool(names)
+    return Contents(frame.set_axis(names or range(width), axis=1), line, bool(names), titles, parsed, written)

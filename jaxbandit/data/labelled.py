@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from jaxbandit.data import columns, footers, preprocessing
+from jaxbandit.data import footers, names, preprocessing, quantities
+from jaxbandit.data.features import check_count
 from jaxbandit.data.options import Options
 from jaxbandit.data.payoffs import Payoffs, distributions
 from jaxbandit.data.table import Column, Columns, Source, Table, listed
@@ -17,7 +18,7 @@ def _chosen(table: Table, outcomes: list[int], features: Columns, drop: Columns)
     """The columns to make features from, and a note on those that are left out."""
     dropped = table.find_all("drop", drop)
     if features is None:
-        chosen = [position for position in range(len(table.names)) if position not in outcomes]
+        chosen = [position for position in range(len(table.names) - table.indexes) if position not in outcomes]
         counts = table.frame.iloc[:, 0].tolist() if table.names[0] == "column 0" and 0 not in outcomes else []
         if len(counts) > 10 and counts in (list(range(len(counts))), list(range(1, len(counts) + 1))):
             dropped = sorted({0, *dropped})  # an index, in a file with no header
@@ -45,6 +46,7 @@ def classification(
     sep: str | None = None,
     encoding: str | None = None,
     dayfirst: bool | None = None,
+    sheet: str | int | None = None,
     payoffs: Payoffs | None = None,
 ) -> "LabelledTable":
     """Read a table with class labels as a contextual bandit.
@@ -55,13 +57,13 @@ def classification(
     You refer to a column by its name or by its position, such as -1 for the last column.
 
     Args:
-        source: A DataFrame, a path or an open file. A file can hold delimited text, JSON Lines, .xlsx or Parquet,
+        source: A DataFrame, a path or an open file. A file can hold delimited text, JSON, .xlsx or Parquet,
             and can be compressed as .gz or .zip.
         label: The column of class labels.
         features: The columns to make features from. By default, all other columns except an unnamed index.
         drop: Columns to leave out.
         categories: Columns to read as categories, even if they hold numbers, many different values, or values with
-            similar spellings. The file's spellings are kept, so `01234` differs from `1234`.
+            similar spellings.
         one_hot: Whether to give each category its own feature. If False, the categories are numbered from 0, in
             sorted order.
         standardize: Whether to scale each column of numbers to mean 0 and standard deviation 1. A column that holds
@@ -69,12 +71,13 @@ def classification(
         constant: Whether to add a last feature that is always 1.
         replace_rows: Whether to draw the rows with replacement. If False, the horizon can be at most the number of
             rows.
-        header: Whether a text file has column names. By default, this is detected.
+        header: Whether a text file or a sheet has column names. By default, this is detected.
         decimal: The decimal mark, `"."` or `","`. By default, it is detected.
         sep: The separator of a text file. `" "` means any run of spaces. By default, it is detected.
         encoding: The encoding of a text file. UTF-8, UTF-16, UTF-32 and Windows-1252 are detected.
         dayfirst: Whether the day comes before the month, so that 01/02/2024 is in February. By default, each
             column of dates must show the order.
+        sheet: The name or position of a workbook's sheet. By default, it is the sheet with the columns that you named.
         payoffs: Your own arms, and what each one pays for each class. Give `{arm: {class: payoff}}`, or a DataFrame
             or array with one row per class and one column per arm. A payoff is a number, a list of equally likely
             numbers, or `{number: probability}`. Regret is measured against the best mean payoff for the row's class.
@@ -94,13 +97,13 @@ def classification(
         ('colour=green', 'colour=red', 'constant')
     """
     features, drop = features if features is None else listed(features), listed(drop)
-    options = Options(header, decimal, sep, encoding, dayfirst)
-    table = Table.read(source, [label, *listed(features), *drop], options, categories)
+    options = Options(header, decimal, sep, encoding, dayfirst, sheet)
+    table = Table.read(source, [label, *listed(features), *drop], options, categories, [label])
     position = table.find("label", label)
     chosen, notes = _chosen(table, [position], features, drop)
     table = table.using([position, *chosen])
-    classes = columns.arms(table, position)
-    columns.check_count(table, position, len(classes.names), "an arm", "Check that it is the right column")
+    classes = names.arms(table, position)
+    check_count(table, position, len(classes.names), "an arm", "Check that it is the right column")
     if len(classes.names) < 2:
         raise ValueError(f"label column {table.names[position]!r} must have two or more classes, got {classes.names}")
     plan, values = preprocessing.plan(table, chosen, one_hot, standardize, constant, notes)
@@ -140,6 +143,7 @@ def rewards(
     sep: str | None = None,
     encoding: str | None = None,
     dayfirst: bool | None = None,
+    sheet: str | int | None = None,
 ) -> "RewardTable":
     """Read a table with one column of rewards per arm as an environment.
 
@@ -167,13 +171,14 @@ def rewards(
     arms, features, drop = listed(arms), features if features is None else listed(features), listed(drop)
     if len(arms) < 2:
         raise ValueError(f"arms must list two or more columns of rewards, got {arms}")
-    options = Options(header, decimal, sep, encoding, dayfirst)
+    options = Options(header, decimal, sep, encoding, dayfirst, sheet)
     table = Table.read(source, [*arms, *listed(features), *drop], options, categories)
     positions = table.find_all("arms", arms)
     chosen, notes = _chosen(table, positions, features, drop)
     table = table.using([*positions, *chosen])
-    paid = np.column_stack([columns.numbers(table, position) for position in positions])
-    footers.check(table, paid.T)
+    by_arm = [quantities.numbers(table, position) for position in positions]
+    footers.check(table, by_arm)
+    paid = np.column_stack(by_arm)
     plan, values = preprocessing.plan(table, chosen, one_hot, standardize, constant, notes)
     x = preprocessing.matrix(plan, values, len(table.frame))
 

@@ -1,10 +1,13 @@
-"""Finds the separator and the header of delimited text, from its first rows."""
+"""Finds the separator of delimited text, and the header of such text or of a sheet, from the first rows."""
 
 import csv
 import itertools
 import re
 import statistics
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+
+import numpy as np
+import pandas as pd
 
 from jaxbandit.data import cells
 
@@ -16,13 +19,17 @@ def rows(lines: Iterable[str], sep: str) -> Iterator[Row]:
     """The rows that are not blank."""
     lines = (line.replace("\t", " ").strip(" \n") + "\n" for line in lines) if sep == SPACES else lines
     reader, line = csv.reader(lines, delimiter=sep, skipinitialspace=True), 1
-    try:
-        for fields in reader:
-            if any(map(str.strip, fields)):
-                yield line, fields
-            line = reader.line_num + 1
-    except csv.Error:
-        raise ValueError(f"a quote that opens on line {line} is not closed") from None
+    while True:
+        limit = csv.field_size_limit(2**31 - 1)  # the limit belongs to the whole process, so it is put back
+        try:
+            fields = next(reader, None)
+        finally:
+            csv.field_size_limit(limit)
+        if fields is None:
+            return
+        if any(map(str.strip, fields)):
+            yield line, fields
+        line = reader.line_num + 1
 
 
 def separator(lines: list[str], keys: set[str]) -> str:
@@ -41,7 +48,8 @@ def separator(lines: list[str], keys: set[str]) -> str:
     from clevercsv.consistency import ConsistencyDetector, SimpleDialect
 
     dialects = {SimpleDialect(sep, '"', ""): sep for sep in fitting}  # a tie goes to the earlier
-    scores = ConsistencyDetector(skip=False).compute_consistency_scores(re.sub(" +", " ", head), list(dialects))
+    start = re.sub(" +", " ", head)[:100_000]  # CleverCSV refuses a much longer field
+    scores = ConsistencyDetector(skip=False).compute_consistency_scores(start, list(dialects))
     return dialects[max(dialects, key=lambda dialect: scores[dialect].Q or 0)]
 
 
@@ -117,11 +125,20 @@ def names_and_body(sample: list[Row], sep: str, keys: set[str], header: bool | N
     return names, sample[start + header :]
 
 
+def check_repeats(frame: pd.DataFrame, names: list[str], line: Callable[[int], int]) -> None:
+    """Raise an error for a row that repeats the header, as in two files that were joined."""
+    if names and not any(map(pd.api.types.is_numeric_dtype, frame.dtypes)):
+        again = np.logical_and.reduce([frame.iloc[:, i] == name for i, name in enumerate(names)])
+        if again.any():
+            raise ValueError(f"line {line(int(again.argmax()))} repeats the header; remove it")
+
+
 def check_widths(body: Iterable[Row], width: int) -> None:
     """Raise an error for a row of the wrong length, because its values may be in the wrong columns."""
     for line, fields in body:
         if len(fields) != width:
             raise ValueError(
-                f"line {line} has {len(fields)} field(s) where the table has {width}: {fields[:8]}. Remove a line that "
-                "is not data, put quotes around a value that contains the separator, or pass the separator as sep=."
+                f"line {line} has {len(fields)} field(s) where the table has {width}: {[x[:50] for x in fields[:8]]}. "
+                "Remove a line that is not data, close an open quote, put quotes around a value that contains the "
+                "separator, or pass the separator as sep=."
             )

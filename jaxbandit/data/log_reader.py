@@ -1,6 +1,5 @@
 """Reads a log of past decisions from a table."""
 
-import dataclasses
 import numbers
 import reprlib
 from collections.abc import Hashable, Iterable, Sequence
@@ -9,56 +8,63 @@ import numpy as np
 import pandas as pd
 
 from jaxbandit.core import checks
-from jaxbandit.data import cells, columns, footers, splits
+from jaxbandit.data import cells, columns, footers, names, quantities
 from jaxbandit.data import preprocessing as preparing
 from jaxbandit.data.columns import Levels
 from jaxbandit.data.dates import Dates
+from jaxbandit.data.features import Values
 from jaxbandit.data.logs import Log
 from jaxbandit.data.options import Options
 from jaxbandit.data.preprocessing import Preprocessing
 from jaxbandit.data.propensities import checked
 from jaxbandit.data.table import Column, Columns, Source, Table, listed
+from jaxbandit.data.times import times_in
 
 
 def _among(table: Table, column: int, arms: int | Iterable[Hashable]) -> Levels:
     """A column of actions, as positions in the `arms` that the user listed or counted."""
     if isinstance(arms, str) or not isinstance(arms, Iterable):
         arms = range(checks.integer("arms", arms, high=10**7))
-    names = tuple(np.array(list(arms), object).tolist())
-    places = {cells.tidy(name) if isinstance(name, str) else name: place for place, name in enumerate(names)}
-    if len(places) < len(names):
-        raise ValueError(f"arms must be different from each other, got {reprlib.repr(names)}")
-    if all(isinstance(name, str) for name in names) and any(map(cells.marks, places)):
-        table = dataclasses.replace(table, declared=table.declared | {column})  # "1.10" is not "1.1"
-    actions = columns.arms(table, column)
-    codes = np.array([places.get(name, places.get(str(name), -1)) for name in actions.names])[actions.codes]
-    if codes.min() < 0:
-        row = int(codes.argmin())
-        fault = f"the action {actions.names[actions.codes[row]]!r} is not among the arms {reprlib.repr(names)}"
+    known = tuple(arm.item() if isinstance(arm, np.number | np.bool_ | np.str_) else arm for arm in arms)
+    if len({cells.tidy(name) if isinstance(name, str) else name for name in known}) < len(known):
+        raise ValueError(f"arms must be different from each other, got {reprlib.repr(known)}")
+    actions = names.among(table, column, known, as_arms=True)
+    columns.refuse_empty(table, column, actions.codes < 0)
+    if len(actions.names) > len(known):
+        row = int((actions.codes >= len(known)).argmax())
+        fault = f"the action {actions.names[actions.codes[row]]!r} is not among the arms {reprlib.repr(known)}"
         columns.refuse(table, row, column, fault)
-    return Levels(codes, names)
+    return actions
 
 
-def _is_constant(table: Table, propensity: Column | float, taken: list[int]) -> bool:
-    """Whether `propensity` is one probability for all rows. The integer 1 is a position if that column fits."""
+def _is_column(propensity: Column | float | None, others: Sequence[object]) -> bool:
+    """Whether `propensity` names a column. A number that can be a probability is one, so 1 is not a position."""
     if not isinstance(propensity, numbers.Integral):
-        return isinstance(propensity, numbers.Real)
-    if propensity != 1:
-        return False
-    if (position := table.find("propensity", propensity)) in taken:
-        return True
-    texts = [cells.plain(str(cell)) for cell in table.frame.iloc[:1000, position].dropna()]
-    values = [min((cells.number(x, mark) for mark in cells.marks(x)), default=cells.BOOLEANS.get(x, 0)) for x in texts]
-    return set(values) == {0, 1} or 2 * sum(0 < value <= 1 for value in values) < len(values)
+        return not isinstance(propensity, numbers.Real | None)
+    positions = [other for other in others if isinstance(other, numbers.Integral)]
+    if propensity == 1 and positions and 1 not in positions:
+        raise ValueError(
+            "propensity=1 is the probability 1, but beside other positions it looks like one. Pass propensity=1.0, or "
+            "give the column by its name or a negative position. In a file with no header, its name is 'column 1'."
+        )
+    return propensity != 1
 
 
-def _tidied(plan: Preprocessing, values: Sequence[preparing.Values], rows: int) -> pd.DataFrame:
-    def column(found: preparing.Values) -> np.ndarray | pd.api.extensions.ExtensionArray:
+def _propensities(table: Table, column: int) -> np.ndarray:
+    values = quantities.numbers(table, column)
+    columns.require(table, column, values, (values > 0) & (values <= 1), "a propensity must be in (0, 1]")
+    return values
+
+
+def _tidied(plan: Preprocessing, values: Sequence[Values], rows: int) -> pd.DataFrame:
+    def column(found: Values) -> np.ndarray | pd.api.extensions.ExtensionArray:
         if isinstance(found, Levels):
-            return pd.Categorical.from_codes(found.codes, pd.Index(found.names))
+            return found.to_categorical()
         if isinstance(found, Dates):
             return found.values
-        if any(((np.abs(part - part.round()) > 0) | (np.abs(part) >= 2**53)).any() for part in (found[:100], found)):
+        if any(
+            ((np.abs(part - part.round()) > 0) | (np.abs(part) >= cells.EXACT)).any() for part in (found[:100], found)
+        ):
             return found
         return pd.array(found, "Int64") if np.isnan(found).any() else found.astype(np.int64)
 
@@ -77,27 +83,29 @@ def log(
     group: Column | None = None,
     arms: int | Iterable[Hashable] | None = None,
     categories: Columns = None,
-    standardize: bool = False,
-    constant: bool = False,
+    standardize: bool | None = None,
+    constant: bool | None = None,
     preprocessing: Preprocessing | None = None,
     header: bool | None = None,
     decimal: str | None = None,
     sep: str | None = None,
     encoding: str | None = None,
     dayfirst: bool | None = None,
+    sheet: str | int | None = None,
 ) -> Log:
     """Read a table of logged decisions, with one decision per row.
 
     You refer to a column by its name or by its position.
 
     Args:
-        source: A DataFrame, a path or an open file. A file can hold delimited text, JSON Lines, .xlsx or Parquet,
+        source: A DataFrame, a path or an open file. A file can hold delimited text, JSON, .xlsx or Parquet,
             and can be compressed as .gz or .zip.
         action: The column of arms that were played, as numbers or names.
         reward: The column of rewards. It can hold numbers, true and false, or yes and no.
-        propensity: The column of probabilities with which those arms were chosen, or one float for all rows. The
-            integer 1 also means a probability, unless the column at position 1 could hold the propensities.
-        context: The columns of side information. When they serve as features, categories are one-hot encoded.
+        propensity: The column of probabilities with which those arms were chosen, or one probability for all rows.
+            1 is a probability, not a position. Pass None if the log does not record them. Such a log serves only to
+            `train` a learner that needs none.
+        context: The columns of side information. They become features as in `data.classification`.
         time: A column of dates or numbers, which orders the decisions for `Log.split` and `train`. By default, the
             rows are assumed to be in order of time.
         group: A column that names the user, if a user can have several rows. Intervals, the folds of a reward model
@@ -106,16 +114,17 @@ def log(
             that occur in the log, sorted.
         categories: Columns to read as categories, even if they hold numbers, many different values, or values with
             similar spellings.
-        standardize: Whether to scale numeric features to mean 0 and standard deviation 1.
-        constant: Whether to add a last feature that is always 1.
+        standardize: Whether to scale numeric features to mean 0 and standard deviation 1. By default, they are.
+        constant: Whether to add a last feature that is always 1. By default, it is added if there is a context.
         preprocessing: The `preprocessing` of an environment or an agent. Use it instead of `context`, so that the
             log has the same features as the data that a learner was trained on.
-        header: Whether a text file has column names. By default, this is detected.
+        header: Whether a text file or a sheet has column names. By default, this is detected.
         decimal: The decimal mark, `"."` or `","`. By default, it is detected.
         sep: The separator of a text file. `" "` means any run of spaces. By default, it is detected.
         encoding: The encoding of a text file. UTF-8, UTF-16, UTF-32 and Windows-1252 are detected.
         dayfirst: Whether the day comes before the month, so that 01/02/2024 is in February. By default, each
             column of dates must show the order.
+        sheet: The name or position of a workbook's sheet. By default, it is the sheet with the columns that you named.
 
     Returns:
         A `Log`, for `train` and for the functions of `jb.offline`.
@@ -129,41 +138,46 @@ def log(
         (('soup', 'tea'), [1, 0], [1.0, 0.0])
     """
     context = listed(context)
+    wanted, named = [action, reward, propensity, time, group, *context], [action, group]
     if preprocessing is not None:
         checks.instance("preprocessing", preprocessing, Preprocessing, "env.preprocessing")
-        if context or standardize or constant:
+        if context or standardize is not None or constant is not None:
             raise ValueError("preprocessing already defines the features. Leave out context, standardize and constant.")
-    options = Options(header, decimal, sep, encoding, dayfirst)
-    table = Table.read(source, [action, reward, propensity, time, group, *context], options, categories)
+        wanted += [step.column for step in preprocessing.steps]
+        named += preparing.named(preprocessing)
+    has_column = _is_column(propensity, [action, reward, time, group, *context])
+    table = Table.read(source, wanted, Options(header, decimal, sep, encoding, dayfirst, sheet), categories, named)
     rows = len(table.frame)
     roles = {"action": table.find("action", action), "reward": table.find("reward", reward)}
-    positions, clock = table.find_all("context", context), table.find_all("time", None if time is None else [time])
-    if propensity is not None and not _is_constant(table, propensity, [*roles.values(), *positions, *clock]):
-        roles["propensity"] = table.find("propensity", propensity)
+    if has_column:
+        remedy = "If all rows have one probability, pass it. If the log has no propensities, pass propensity=None."
+        roles["propensity"] = table.find("propensity", propensity, remedy)
+    positions = table.find_all("context", context)
+    clock, user = (None if key is None else table.find(role, key) for role, key in [("time", time), ("group", group)])
     used = [*roles.values(), *positions]
     if repeated := [table.names[position] for position in used if used.count(position) > 1]:
         raise ValueError(f"column {repeated[0]!r} can be only one of action, reward, propensity and context")
-    used += clock
+    if shared := [role for role, position in roles.items() if position == user]:
+        raise ValueError(f"group={group!r} must name the user, but that column is the {shared[0]}")
+    used += [] if clock is None else [clock]
     table = table.using(used if preprocessing is None else used + preparing.positions(preprocessing, table))
 
-    propensities: np.ndarray | None
-    if "propensity" in roles:
-        propensities = columns.numbers(table, roles["propensity"])
-        possible = (propensities > 0) & (propensities <= 1)
-        columns.require(table, roles["propensity"], propensities, possible, "a propensity must be in (0, 1]")
-    elif propensity is None:
-        propensities = None
-    else:
+    propensities = None
+    if has_column:
+        propensities = _propensities(table, roles["propensity"])
+    elif propensity is not None:
         propensities = np.full(rows, checks.number("propensity", propensity, 0, 1, open_low=True))
-    actions = columns.arms(table, roles["action"]) if arms is None else _among(table, roles["action"], arms)
+    actions = names.arms(table, roles["action"]) if arms is None else _among(table, roles["action"], arms)
     if preprocessing is None:
-        preprocessing, values = preparing.plan(table, positions, True, standardize, constant)
+        standardize = True if standardize is None else standardize
+        constant = bool(context) if constant is None else constant
+        preprocessing, values = preparing.plan(table, positions, True, standardize, constant, time=clock)
     else:
         values = preparing.matching(preprocessing, table)
-    paid = columns.numbers(table, roles["reward"])
+    paid = quantities.numbers(table, roles["reward"])
     footers.check(table, [paid, *values], actions)
-    tidied, times = _tidied(preprocessing, values, rows), splits.times_in(table, clock[0]) if clock else None
-    groups = None if group is None else pd.Categorical.from_codes(*columns.arms(table, table.find("group", group)))
+    tidied, times = _tidied(preprocessing, values, rows), None if clock is None else times_in(table, clock)
+    groups = None if user is None else names.groups(table, user).to_categorical()
     result = Log(actions.codes, paid, propensities, actions.names, tidied, preprocessing, times=times, groups=groups)
     vars(result).update(_table_index=table.frame.index)
     return checked(result)

@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import numbers
 from typing import NamedTuple
 
 from jaxbandit.core import checks
@@ -15,9 +16,12 @@ class Options(NamedTuple):
     sep: str | None = None
     encoding: str | None = None
     dayfirst: bool | None = None
+    sheet: str | int | None = None
 
     def checked(self) -> "Options":
-        header, decimal, sep, encoding, dayfirst = self
+        header, decimal, sep, encoding, dayfirst, sheet = self
+        if isinstance(sheet, bool) or not isinstance(sheet, str | numbers.Integral | None):
+            raise TypeError(f"sheet must be a sheet's name or position, got {sheet!r}")
         if sep is not None and not (isinstance(sep, str) and len(sep) == 1 and sep.isascii() and sep not in '"\r\n'):
             raise ValueError(f"sep must be one ASCII character, such as ';', or ' ' for runs of spaces; got {sep!r}")
         try:

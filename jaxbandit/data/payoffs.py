@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from jaxbandit.core import checks
+from jaxbandit.data import names
 
 Payoff: TypeAlias = float | Sequence[float] | Mapping[float, float]
 """A number, a list of equally likely numbers, or `{number: probability}`."""
@@ -64,13 +65,14 @@ def distributions(
         paid: object = dict.fromkeys(classes, given) if isinstance(given, numbers.Real) else given
         if not isinstance(paid, Mapping):  # a list is ambiguous: one payoff per class, or one random payoff
             raise ValueError(f"payoffs[{arm!r}] must be one number, or a dict by class, got {reprlib.repr(paid)}")
-        for row, label in enumerate(classes):
-            if label not in paid:
+        keys = list(paid)
+        for row, (label, index) in enumerate(zip(classes, names.places(classes, keys, by_value=True), strict=True)):
+            if index < 0:
                 raise ValueError(
                     f"payoffs[{arm!r}] must have a payoff for each of the classes {reprlib.repr(classes)}, "
-                    f"got none for {label!r} among {reprlib.repr(list(paid))}"
+                    f"got none for {label!r} among {reprlib.repr(keys)}"
                 )
-            found[row, column] = _distribution(f"payoffs[{arm!r}][{label!r}]", paid[label])
+            found[row, column] = _distribution(f"payoffs[{arm!r}][{label!r}]", paid[keys[index]])
     most = max(len(own) for own, _ in found.values())
     amounts, chances = np.zeros((2, len(classes), len(by_arm), most))
     for place, (own, odds) in found.items():

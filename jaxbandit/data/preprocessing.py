@@ -9,17 +9,17 @@ import numpy as np
 import pandas as pd
 
 from jaxbandit.core import checks
-from jaxbandit.data import columns, dates
+from jaxbandit.data import dates, quantities, times
 from jaxbandit.data.blocks import blocks
 from jaxbandit.data.columns import Levels
 from jaxbandit.data.dates import Dates
+from jaxbandit.data.features import Values, values_of
+from jaxbandit.data.names import among
 from jaxbandit.data.options import Options
 from jaxbandit.data.table import Source, Table
 from jaxbandit.support.warn import warn
 
 MOST_VALUES = 250_000_000
-
-Values = np.ndarray | Dates | Levels
 
 _CYCLES = {"date": ("year", "week"), "date and time": ("year", "week", "day")}
 
@@ -135,6 +135,7 @@ class Preprocessing:
         sep: str | None = None,
         encoding: str | None = None,
         dayfirst: bool | None = None,
+        sheet: str | int | None = None,
     ) -> np.ndarray:
         """Compute the features of new rows, with the same means, scales and categories as before.
 
@@ -154,8 +155,8 @@ class Preprocessing:
             >>> env.preprocessing.apply(pd.DataFrame({"age": [50]})).tolist()  # (50 - 30) / 10, and the constant
             [[2.0, 1.0]]
         """
-        names = [step.column for step in self.steps if not step.column.startswith("column ")]
-        table = Table.read(source, names, Options(header, decimal, sep, encoding, dayfirst), every_row=True)
+        options = Options(header, decimal, sep, encoding, dayfirst, sheet)
+        table = Table.read(source, [step.column for step in self.steps], options, None, named(self), every_row=True)
         return matrix(self, matching(self, table.using(positions(self, table))), len(table.frame))
 
     def __repr__(self) -> str:
@@ -171,19 +172,30 @@ class Preprocessing:
 
 
 def plan(
-    table: Table, chosen: Sequence[int], one_hot: bool, standardize: bool, constant: bool, notes: Sequence[str] = ()
+    table: Table,
+    chosen: Sequence[int],
+    one_hot: bool,
+    standardize: bool,
+    constant: bool,
+    notes: Sequence[str] = (),
+    time: int | None = None,
 ) -> tuple[Preprocessing, list[Values]]:
     """Decide how to encode the `chosen` columns. Return the preprocessing, and the values of those columns."""
     one_hot, standardize = checks.flag("one_hot", one_hot), checks.flag("standardize", standardize)
-    names = [table.names[position] for position in chosen]
-    if len(repeated := pd.Index(names)[pd.Index(names).duplicated()]):
+    titles = pd.Index([table.names[position] for position in chosen])
+    if len(repeated := titles[titles.duplicated()]):
         raise ValueError(f"two columns are named {repeated[0]!r}. Rename one, or leave it out by its position.")
-    values = {name: columns.feature(table, position) for name, position in zip(names, chosen, strict=True)}
+    values = {table.names[position]: values_of(table, position, position == time) for position in chosen}
     blank = [name for name, found in values.items() if _empty(found).all()]
     values = {name: found for name, found in values.items() if name not in blank}
     notes = [*table.notes, *notes, *[f"left out, since every cell is empty: {', '.join(blank)}"] * bool(blank)]
     steps = tuple(Step.of(name, found, one_hot, standardize) for name, found in values.items())
     return Preprocessing(steps, checks.flag("constant", constant), tuple(notes)), list(values.values())
+
+
+def named(preprocessing: Preprocessing) -> list[str]:
+    """The columns that hold categories."""
+    return [step.column for step in preprocessing.steps if step.levels]
 
 
 def positions(preprocessing: Preprocessing, table: Table) -> list[int]:
@@ -202,18 +214,14 @@ def matching(preprocessing: Preprocessing, table: Table) -> list[Values]:
 
     for step, position in zip(preprocessing.steps, positions(preprocessing, table), strict=True):
         if step.levels:
-            found = columns.levels(dataclasses.replace(table, declared=frozenset([position])), position)
-            known = {key: code for code, level in enumerate(step.levels) for key in (level, str(level))}
-            new = [name for name in found.names if name not in known and str(name) not in known]
-            known |= {name: code for code, name in enumerate(new, len(step.levels))}
-            codes = np.array([*(known.get(name, known.get(str(name))) for name in found.names), -1])[found.codes]
-            values.append(Levels(codes, (*step.levels, *new)))
+            values.append(found := among(table, position, step.levels))
+            codes, new = found.codes, list(found.names[len(step.levels) :])
             fault = f"the training data had only {reprlib.repr(step.levels)}, so {reprlib.repr(new)} match no category"
             warn_of_rows(codes >= len(step.levels), position, fault)
         elif step.treatment in _CYCLES:
-            values.append(columns.datetimes(table, position, step.dayfirst))
+            values.append(times.datetimes(table, position, step.dayfirst))
         else:
-            values.append(columns.numbers(table, position, gaps=True))
+            values.append(quantities.numbers(table, position, gaps=True))
         if not step.empty:
             warn_of_rows(
                 _empty(values[-1]), position, "the training data had no empty cell, so this is filled but not marked"

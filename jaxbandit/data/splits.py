@@ -1,4 +1,4 @@
-"""Reads the times of a log's rows, and chooses the rows for each part of a split."""
+"""Chooses the rows for each part of a split."""
 
 import datetime
 from typing import TypeAlias
@@ -7,22 +7,9 @@ import numpy as np
 import pandas as pd
 
 from jaxbandit.core import checks
-from jaxbandit.data import columns, dates
-from jaxbandit.data.table import Table
+from jaxbandit.data import dates
 
 Time: TypeAlias = str | float | datetime.date | np.datetime64
-
-
-def times_in(table: Table, column: int) -> np.ndarray:
-    """A column of dates or of numbers, with no empty cell."""
-    found = columns.feature(table, column)
-    if isinstance(found, columns.Levels):
-        first = found.names[found.codes[0]] if found.codes[0] >= 0 else ""
-        columns.refuse(table, 0, column, f"time must be a column of dates or of numbers, got the category {first!r}")
-    times = found.values if isinstance(found, dates.Dates) else found
-    if (empty := np.isnan(times)).any():
-        columns.refuse(table, int(empty.argmax()), column, "the time is missing. Fill it in, or drop the row.")
-    return times
 
 
 def first_part(

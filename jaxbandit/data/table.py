@@ -13,16 +13,17 @@ import pandas as pd
 
 from jaxbandit.core import checks
 from jaxbandit.data import cells, files
-from jaxbandit.data.delimited import Contents, Parsed
+from jaxbandit.data.contents import Contents, Parsed, Wanted
 from jaxbandit.data.options import Options
 
 Source: TypeAlias = pd.DataFrame | files.File
-"""A DataFrame, or a path or open file of delimited text, JSON Lines, .xlsx or Parquet, perhaps in .gz or .zip."""
+"""A DataFrame, or a path or open file of delimited text, JSON, .xlsx or Parquet, perhaps in .gz or .zip."""
 
 Column = str | int
 Columns = Column | Iterable[Column] | None
 
 _UNNAMED = re.compile(r"|Unnamed: \d+")
+_BY_POSITION = re.compile(r"column \d+")  # the name that we give to a column without one
 
 
 def listed(keys: Columns) -> list[Column]:
@@ -43,6 +44,9 @@ class Table:
         line: A row's line in the file, if there is one.
         notes: What was left out in reading.
         parsed: How delimited text became numbers, if it is that.
+        written: Reads a column again, with numbers as they are spelt, if the format spells them.
+        labels: The unnamed first column that was left out, if there was one.
+        indexes: How many of the last columns come from a DataFrame's index. They are found only by name.
         declared: The columns that the user said are categories.
         shown: The decimal marks that the columns in use show.
     """
@@ -53,6 +57,9 @@ class Table:
     line: Callable[[int], int] | None = None
     notes: tuple[str, ...] = ()
     parsed: Parsed | None = None
+    written: Callable[[int], pd.Series] | None = None
+    labels: pd.Series | None = None
+    indexes: int = 0
     declared: frozenset[int] = frozenset()
     shown: frozenset[str] = frozenset()
 
@@ -63,15 +70,23 @@ class Table:
         wanted: Sequence[object],
         options: Options,
         categories: Columns = None,
+        named: Sequence[object] = (),
         every_row: bool = False,
     ) -> "Table":
-        """Read `source`. The names among `wanted` help to find the header. `every_row` keeps a frame's blank rows."""
-        options = options.checked()
+        """Read `source`, of which the columns `wanted` will be used. Those `named` hold names, not quantities.
+
+        `every_row` keeps the blank rows of a DataFrame.
+        """
+        options, categories = options.checked(), listed(categories)
+        keys = {cells.name_key(key) for key in wanted if isinstance(key, str) and not _BY_POSITION.fullmatch(key)}
         if isinstance(source, pd.DataFrame):
+            if options.sheet is not None:
+                raise ValueError(f"sheet={options.sheet!r} needs an .xlsx workbook, got a DataFrame")
             contents = Contents(source)
         elif isinstance(source, str | os.PathLike) or hasattr(source, "read"):
+            spelt = [cells.name_key(key) if isinstance(key, str) else key for key in [*named, *categories]]
             try:
-                contents = files.read(source, {cells.name_key(key) for key in wanted if isinstance(key, str)}, options)
+                contents = files.read(source, Wanted(keys, [key for key in spelt if key is not None]), options)
             except ValueError as error:
                 name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the file"
                 raise ValueError(f"cannot read {name}: {error}") from None
@@ -91,8 +106,8 @@ class Table:
         if kept and not contents.named:  # an empty column between others must not move their positions
             kept = list(range(kept[0], kept[-1] + 1))
         if parsed := contents.parsed:
-            written = parsed.written
-            parsed = parsed._replace(written=lambda new: written(kept[new]), shown=[parsed.shown[old] for old in kept])
+            parsed = parsed._replace(shown=[parsed.shown[old] for old in kept])
+        written = contents.written
         notes = {
             f"skipped {contents.titles} line(s) above the table": contents.titles,
             "found no header, so columns are named by position": not contents.named,
@@ -105,8 +120,25 @@ class Table:
             contents.line,
             tuple(filter(notes.get, notes)),
             parsed,
-        )
+            written and (lambda new: written(kept[new])),
+            frame.iloc[:, 0] if has_index else None,
+        )._with_index(keys)
         return dataclasses.replace(table, declared=frozenset(table.find_all("categories", categories)))
+
+    def _with_index(self, keys: set[str]) -> "Table":
+        """This table, with each level of its index that `keys` ask for, and that no column stands for, as a column."""
+        index, keys = self.frame.index, keys - set(map(cells.name_key, self.names))
+        levels = [i for i, name in enumerate(index.names) if name is not None and cells.name_key(name) in keys]
+        if not levels:
+            return self
+        frame, names = self.frame.copy(deep=False), [cells.tidy(str(index.names[level])) for level in levels]
+        for level, name in zip(levels, names, strict=True):
+            frame.insert(frame.shape[1], name, index.get_level_values(level))
+        return dataclasses.replace(self, frame=frame, names=self.names + names, indexes=len(levels))
+
+    def as_written(self, column: int) -> pd.Series:
+        """A column with its numbers as they are spelt, if the format spells them."""
+        return self.written(column) if self.written else self.frame.iloc[:, column]
 
     def using(self, positions: Iterable[int]) -> "Table":
         """This table, with a record that only the columns at `positions` will be used."""
@@ -143,9 +175,9 @@ class Table:
             return False
         return mark != self.parsed.usual or self._anywhere == {".", ","} - {mark}
 
-    def find(self, argument: str, key: object) -> int:
-        """The position of the column with the name or position `key`. `argument` is for messages."""
-        count = len(self.names)
+    def find(self, argument: str, key: object, remedy: str = "") -> int:
+        """The position of the column with the name or position `key`. `argument` and `remedy` are for messages."""
+        count = len(self.names) - self.indexes
         if isinstance(key, numbers.Integral) and not isinstance(key, bool):
             labels = list(self.frame.columns) if self.line is None else []
             if key in labels:
@@ -163,7 +195,9 @@ class Table:
             hint = "If the file has no header, give positions." if self.parsed else ""
             hint = f"Did you mean {self.names[keys.index(near[0])]!r}?" if near else hint
             shown = ", ".join(map(repr, self.names[:30])) + ", ..." * (count > 30)
-            raise ValueError(f"{argument}={key!r} is not a column; the columns are {shown}. {hint}".strip())
+            raise ValueError(
+                cells.tidy(f"{argument}={key!r} is not a column; the columns are {shown}. {hint} {remedy}")
+            )
         return found[0]
 
     def find_all(self, argument: str, keys: Columns) -> list[int]:

@@ -45,6 +45,13 @@ def test_the_spelling_of_a_date_does_not_matter(spelling):
         TIMES.dt.tz_localize("UTC").dt.tz_convert("America/New_York").astype(str),
         TIMES.dt.strftime("%Y-%m-%dT%H:%M:%S.000Z"),
         TIMES.dt.strftime("%d.%m.%Y %H:%M"),
+        TIMES.dt.strftime("%Y-%m-%d %H:%M:%S,000"),
+        TIMES.astype(object),
+        TIMES.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo").convert_dtypes(dtype_backend="pyarrow"),
+        *(
+            (TIMES + pd.Timedelta(minutes=ahead)).dt.strftime("%Y-%m-%d %H:%M:%S" + offset)
+            for ahead, offset in [(120, "+02"), (330, " UTC+05:30"), (-300, " GMT-5"), (60, " +0100 CET")]
+        ),
         TIMES.dt.strftime("%a %b %d %H:%M:%S %Y"),
         TIMES.dt.strftime("%d/%b/%Y:%H:%M:%S +0000"),
         TIMES.dt.strftime("%m/%d/%Y %I:%M %p").str.replace(r"\b0(?=\d[/:])", "", regex=True),
@@ -75,7 +82,7 @@ def test_new_rows_follow_the_order_of_the_training_dates(spelling):
     )
 
 
-@pytest.mark.parametrize("bad", ["30/02/2024", "02/15/2024", "soon", "15/01/2024 25:00", "15/01/2024 10:00 GMT+1"])
+@pytest.mark.parametrize("bad", ["30/02/2024", "02/15/2024", "soon", "15/01/2024 25:00", "15/01/2024 10:00 CET"])
 def test_a_wrong_date_names_its_row(bad):
     with pytest.raises(ValueError, match=f"row 3 .*'{re.escape(bad)}' is not a date"):
         table(["13/01/2024", "14/01/2024", bad])
@@ -85,8 +92,8 @@ def test_dates_in_a_log_may_be_empty_and_survive_a_round_trip():
     log = data.log(
         io.StringIO("day,action,reward\n13.01.2024,a,1\n,b,0\n15.01.2024,a,0\n"), propensity=0.5, context="day"
     )
-    assert log.features[:, [0, -1]].tolist() == [[-1, 0], [0, 1], [1, 0]]
-    assert not log.features[1, :-1].any()
+    assert log.features[:, [0, -2]].tolist() == [[-1, 0], [0, 1], [1, 0]]
+    assert not log.features[1, :-2].any()
     np.testing.assert_array_equal(data.log(io.StringIO(log.to_frame().to_csv()), context="day").features, log.features)
 
 

@@ -1,5 +1,6 @@
 """Every way of saving a table gives the clean file's result, or an error that names the cause."""
 
+import csv as csv_module
 import gzip
 import io
 import subprocess
@@ -71,6 +72,9 @@ FORMS = {
     "UTF-32": csv().encode("utf-32"),
     "JSON Lines": JSON_LINES,
     "JSON Lines from Windows": (JSON_LINES + "\n").replace("\n", "\r\n").encode("utf-16"),
+    "JSON array": FRAME.to_json(orient="records"),
+    "indented JSON array": FRAME.to_json(orient="records", indent=2),
+    "JSON array with an object on each line": "[" + JSON_LINES.strip().replace("\n", ",\n") + "]",
     "gzipped JSON Lines": gzip.compress(JSON_LINES.encode()),
     "workbook": workbook({"offers": FRAME}),
     "workbook with margins": workbook({"offers": FRAME}, startrow=2, startcol=1),
@@ -115,6 +119,10 @@ FORMS = {
     "yes and no": csv(
         FRAME.assign(click=[["no", "Yes"][x] if i % 2 else [" NO", "yes "][x] for i, x in enumerate(FRAME["click"])])
     ),
+    "percentages": csv(FRAME.assign(propensity=[f"{100 * x:g}%" for x in FRAME["propensity"]])),
+    "percentages with decimal commas": csv(
+        FRAME.assign(propensity=[f"{100 * x:.1f} %".replace(".", ",") for x in FRAME["propensity"]]), sep=";"
+    ),
     "thousands commas": csv(spelt(",", ".")),
     "thousands points": csv(spelt(".", ","), sep=";", decimal=","),
     "thousands spaces": csv(spelt("\N{NO-BREAK SPACE}", ","), sep=";", decimal=","),
@@ -145,7 +153,10 @@ def assert_is_the_log(log):
     np.testing.assert_array_equal(log.rewards, FRAME["click"])
     np.testing.assert_array_equal(log.propensities, FRAME["propensity"])
     cities = FRAME["city"].to_numpy(str)[:, None] == np.array(["Besançon", "New York", "Zürich"])
-    np.testing.assert_allclose(log.features, np.column_stack([cities, FRAME["net income"]]), rtol=1e-14)
+    income = FRAME["net income"].to_numpy()
+    np.testing.assert_allclose(log.context.iloc[:, 1], income, rtol=1e-14)
+    expected = np.column_stack([cities, (income - income.mean()) / income.std(), np.ones(ROWS)])
+    np.testing.assert_allclose(log.features, expected, atol=1e-12)
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -293,7 +304,7 @@ def test_one_rare_character_at_the_end_is_decoded(saved, encoding, name):
 def test_json_lines_may_nest_and_leave_out_keys(saved):
     text = '{"action": "a", "reward": true, "user": {"age": 30}}\n\n{"reward": 0.5, "action": "b"}\n'
     log = data.log(saved(text), propensity=0.5, context="user.age")
-    assert (log.rewards.tolist(), log.features.tolist()) == ([1, 0.5], [[30, 0], [30, 1]])
+    assert (log.rewards.tolist(), log.features.tolist()) == ([1, 0.5], [[0, 0, 1], [0, 1, 1]])
     with pytest.raises(ValueError, match=r"row 3 \(line 4 of the file\), column 'reward': the value is missing"):
         data.log(saved(text + '{"action": "a"}'), propensity=0.5)
 
@@ -323,7 +334,7 @@ def test_totals_are_told_by_their_values_and_not_by_a_name(saved, name):
     ]
     for read in readers:
         assert len(read(saved(f"{rows}{name},1,6\n"))) == 4
-        with pytest.raises(ValueError, match="line 5 looks like a row of totals"):
+        with pytest.raises(ValueError, match="line 5 looks like a summary"):
             read(saved(f"{rows}{name},2,7\n"))
     assert data.log(saved(f"{rows}min,2,7\n"), propensity=0.5).rewards[-1] == 2
     with pytest.raises(ValueError, match="line 5 looks like a note"):
@@ -343,9 +354,9 @@ def test_totals_are_told_by_their_values_and_not_by_a_name(saved, name):
 )
 def test_other_summaries_are_refused(saved, rows, line):
     path = saved("action,reward,other\n" + rows)
-    with pytest.raises(ValueError, match=f"line {line} looks like a row of totals or averages"):
+    with pytest.raises(ValueError, match=f"line {line} looks like a summary"):
         data.log(path, propensity=0.5)
-    with pytest.raises(ValueError, match=f"line {line} looks like a row of totals or averages"):
+    with pytest.raises(ValueError, match=f"line {line} looks like a summary"):
         data.rewards(path, ["reward", "other"])
 
 
@@ -375,8 +386,9 @@ LONG = "action,reward,propensity,note\n" + "1,0,0.5,x\n" * 6000
         (b"PK\x03\x04rest", "damaged or cut short"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1\0\0", "an unsupported format, such as .xls"),
         (zipped({"a.csv": LONG, "b.csv": LONG}), r"must hold one table, got \['a.csv', 'b.csv'\]"),
-        (workbook({"May": FRAME, "June": FRAME}), r"\['May', 'June'\] could each be the table.*sheet_name="),
-        (FRAME.to_json(orient="records"), "line 1 must be one whole JSON object"),
+        (workbook({"May": FRAME, "June": FRAME}), r"\['May', 'June'\] could each be the table.*sheet="),
+        (FRAME.to_json(orient="records")[:-9], "the JSON array is not valid"),
+        (FRAME.to_json(orient="values"), "item 1 of the JSON array must be an object"),
         ("# offers\n" + JSON_LINES, "line 1 must be one whole JSON object"),
         (JSON_LINES[:-9], "line 40 must be one whole JSON object"),
         ("action,reward,reward,propensity\n0,1,0,0.5\n", r"matches the columns at positions \[1, 2\]"),
@@ -432,7 +444,7 @@ CODES = ",action,reward,zip,size\n0,1.1,0,01234,10\n,,,,\n1,1.10,1,1234,9\n2,1.1
 def test_declared_categories_keep_their_spelling(saved):
     path = saved(CODES)
     for categories in (["action", "zip", "size"], [0, 2, 3]):
-        log = data.log(path, propensity=0.5, context=["zip", "size"], categories=categories)
+        log = data.log(path, propensity=0.5, context=["zip", "size"], categories=categories, constant=False)
         assert (log.arms, log.actions.tolist()) == (("1.1", "1.10"), [0, 1, 0])
         assert log.preprocessing.features == ("zip=01234", "zip=1234", "size=9", "size=10")
         assert log.features.tolist() == [[1, 0, 0, 1], [0, 1, 1, 0], [0, 1, 0, 1]]
@@ -451,3 +463,90 @@ def test_new_rows_are_matched_to_categories_by_their_spelling(saved):
 def test_control_characters_do_not_make_a_small_file_binary():
     log = data.log(io.BytesIO(b"action\x01reward\n\x1b[31mred\x011\nblue\x010\n"), propensity=0.5, sep="\x01")
     assert (log.arms, log.rewards.tolist()) == (("\x1b[31mred", "blue"), [1, 0])
+
+
+def offers(names):
+    return csv(pd.DataFrame({"action": names * 20, "reward": 1}))
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["Århus", "Tromsø"],
+        ["£5", "€€"],
+        ["Größe", "„groß“"],
+        ["Promoção", "été"],
+        ["20°C", "5\xa0€ off"],
+        ["Þór", "AÇÃO"],
+    ],
+)
+def test_western_text_is_read_as_windows_1252(saved, names):
+    log = data.log(saved(offers(names).encode("cp1252")), propensity=0.5)
+    assert [log.arms[action] for action in log.actions[:2]] == [name.replace("\xa0", " ") for name in names]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "name"),
+    [
+        *[("cp1251", "Да"), ("koi8-r", "Скидка"), ("cp1253", "Αθήνα"), ("cp1255", "שלום"), ("cp1256", "خصم")],
+        *[("cp874", "อีเมล"), ("shift_jis", "東京"), ("shift_jis", "テスト"), ("gbk", "男"), ("big5", "折扣")],
+        *[("cp949", "할인"), ("gbk", "A组")],
+    ],
+)
+def test_another_script_is_refused_until_its_encoding_is_named(saved, encoding, name):
+    path = saved(offers(["0", name]).encode(encoding))
+    with pytest.raises(ValueError, match="encoding="):
+        data.log(path, propensity=0.5)
+    assert data.log(path, propensity=0.5, encoding=encoding).arms == ("0", name)
+
+
+@pytest.mark.parametrize("name", ["Zürich", "Скидка", "東京"])
+def test_one_bad_byte_does_not_change_the_encoding(saved, name):
+    with pytest.raises(ValueError, match=r"not valid UTF-8.*encoding="):
+        data.log(saved(offers(["a", name]).encode() + b"caf\xe9,1\n"), propensity=0.5)
+
+
+def test_t_and_f_are_booleans_only_where_a_number_is_needed(saved):
+    log = data.log(saved("action,reward,sex\nt,t,m\nf,f,f\nt,f,t\n"), propensity=0.5, context="sex")
+    assert (log.arms, log.rewards.tolist()) == (("f", "t"), [1, 0, 0])
+    assert log.preprocessing.features == ("sex=f", "sex=m", "sex=t", "constant")
+    with pytest.raises(ValueError, match="'t' is not a number"):
+        data.log(saved("action,reward\na,3\nb,t\n"), propensity=0.5)
+
+
+def test_a_percentage_that_may_have_lost_its_sign_is_refused(saved):
+    assert data.log(saved("action,reward\na,7%\nb,0\na,0.5\n"), propensity=0.5).rewards.tolist() == [0.07, 0, 0.5]
+    with pytest.raises(ValueError, match="'12' has no % sign"):
+        data.log(saved("action,reward\na,7%\nb,12\n"), propensity=0.5)
+
+
+@pytest.mark.parametrize("columns", [("action", "reward"), (0, 1)])
+def test_a_very_long_field_is_read_and_the_limit_of_csv_is_left_alone(saved, columns):
+    limit, note = csv_module.field_size_limit(), "x;y, " * 40_000
+    log = data.log(saved(f'action,reward,note\na,1,"{note}"\nb,0,y\na,1,z\n'), *columns, 0.5)
+    assert (log.rewards.tolist(), csv_module.field_size_limit()) == ([1, 0, 1], limit)
+
+
+PAID = pd.DataFrame(np.random.default_rng(1).gamma(2, 10, (40, 2)).round(2), columns=["call", "mail"])
+
+
+@pytest.mark.parametrize("body", [PAID, (PAID > 15).astype(int)], ids=["amounts", "clicks"])
+@pytest.mark.parametrize("statistics", [["sum", "mean", "min", "max"], ["median"], ["max"], ["count"], ["std"], None])
+@pytest.mark.parametrize("label", ["row", None])
+def test_named_summaries_are_refused(saved, body, statistics, label):
+    footer = body.agg(statistics) if statistics else body.describe()
+    with pytest.raises(ValueError, match="line 42 looks like a summary"):
+        data.rewards(saved(csv(pd.concat([body, footer]).round(2), index=True, index_label=label)), ["call", "mail"])
+
+
+@pytest.mark.parametrize("statistics", [["min", "max"], ["sum", "mean", "min", "max"], None])
+def test_several_summaries_are_refused_without_their_names(saved, statistics):
+    footer = PAID.agg(statistics) if statistics else PAID.describe()
+    with pytest.raises(ValueError, match="line 42 looks like a summary"):
+        data.rewards(saved(csv(pd.concat([PAID, footer]).round(2))), ["call", "mail"])
+
+
+def test_a_named_summary_is_refused_although_its_action_is_an_arm(saved):
+    rows = "".join(f"u{i},{i % 3},{i % 2}\n" for i in range(30))
+    with pytest.raises(ValueError, match="line 32 looks like a summary"):
+        data.log(saved(f"user,action,reward\n{rows}Min,0,0\nMax,2,1\n"), propensity=1 / 3)

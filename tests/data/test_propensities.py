@@ -1,3 +1,5 @@
+import io
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -37,8 +39,8 @@ def test_chance_and_rounding_do_not(counts, propensity):
     assert len(data.log(frame(counts), propensity=propensity)) == sum(counts)
 
 
-@pytest.mark.parametrize("second", [None, ["u", "v", "w"], [7, 1, 30], [1, 1, 0]])
-def test_the_integer_one_is_a_constant_where_its_column_cannot_be_meant(second):
+@pytest.mark.parametrize("second", [None, ["u", "v", "w"], [7, 1, 30], [1, 1, 0], [0.25, 0.75, 1]])
+def test_the_integer_one_is_a_probability_whatever_the_second_column_holds(second):
     source = frame([1, 2])
     if second:
         source.insert(1, "other", second)
@@ -46,11 +48,16 @@ def test_the_integer_one_is_a_constant_where_its_column_cannot_be_meant(second):
         assert data.log(source, propensity=1).propensities.tolist() == [1, 1, 1]
 
 
-def test_the_integer_one_is_otherwise_a_position():
-    source = frame([1, 2])
-    source.insert(1, "chance", ["0,25", "0,75", "1"])
-    assert data.log(source, propensity=1).propensities.tolist() == [0.25, 0.75, 1]
-    with pytest.warns(UserWarning, match="contradict the constant propensity 1"):
-        assert data.log(source, propensity=1, context="chance").propensities.tolist() == [1, 1, 1]
-    with pytest.raises(ValueError, match=r"row 3 .*must be in \(0, 1\], got 1.2"):
-        data.log(source.assign(chance=[0.25, 0.75, 1.2]), propensity=1)
+def test_the_integer_one_is_refused_among_positions_that_leave_its_column_free():
+    text = "a,0.25,1\nb,0.75,0\nb,1,0\na,1,0\n"
+    with pytest.raises(ValueError, match=r"propensity=1 is the probability 1.*'column 1'"):
+        data.log(io.StringIO(text), 0, 2, 1)
+    for column in ("column 1", -2):
+        assert data.log(io.StringIO(text), 0, 2, column).propensities.tolist() == [0.25, 0.75, 1, 1]
+    assert data.log(frame([3]), 0, 1, 1).propensities.tolist() == [1, 1, 1]
+
+
+def test_a_log_may_have_no_propensities():
+    assert data.log(frame([1, 2]), propensity=None).propensities is None
+    with pytest.raises(ValueError, match=r"'propensity' is not a column.*propensity=None"):
+        data.log(frame([1, 2]))

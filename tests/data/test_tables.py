@@ -117,10 +117,10 @@ def test_an_empty_cell_that_training_never_saw_warns_and_keeps_its_row():
 @pytest.mark.parametrize("categories", [None, "group"])
 def test_an_empty_context_is_a_discrete_context_of_its_own(categories):
     text = LOG.assign(group=[7, None, 9, None], town=["a", "a", None, "b"]).to_csv(float_format="%g")
-    log = data.log(io.StringIO(text), context=["group", "town"], categories=categories)
+    log = data.log(io.StringIO(text), context=["group", "town"], categories=categories, constant=False)
     assert len(set(log._discrete[0])) == 4
     assert log.context.isna().sum().tolist() == [2, 1]
-    group = [[7, 0], [8, 1], [9, 0], [8, 1]] if categories is None else [[1, 0, 0], [0, 0, 1], [0, 1, 0], [0, 0, 1]]
+    group = [[-1, 0], [0, 1], [1, 0], [0, 1]] if categories is None else [[1, 0, 0], [0, 0, 1], [0, 1, 0], [0, 0, 1]]
     assert log.features[:, :-3].tolist() == group
 
 
@@ -220,7 +220,9 @@ def test_an_impossible_propensity_names_its_place(propensity):
 
 
 def test_arms_sort_as_numbers_or_follow_the_list_given():
-    assert data.log(LOG.assign(action=["10", "9", "10", "2.0"], propensity=1 / 3)).arms == (2, 9, 10)
+    frame = LOG.assign(action=["10", "9", "10", "2.0"], propensity=1 / 3)
+    assert data.log(io.StringIO(frame.to_csv())).arms == (2, 9, 10)
+    assert data.log(frame).arms == ("2.0", "9", "10")
     log = data.log(LOG.assign(action=list("abab")), arms=["c", "b", "a"])
     assert log.actions.tolist() == [2, 1, 2, 1]
     assert data.log(LOG, arms=3).arms == (0, 1, 2)
@@ -241,3 +243,16 @@ def test_a_log_survives_a_round_trip_and_later_edits_of_its_source(tmp_path):
     again = data.log(tmp_path / "log.csv", context=["size", "colour"])
     pd.testing.assert_frame_equal(again.to_frame(), log.to_frame())
     assert again.rewards.tolist() == [0, 1, 0, 1]
+
+
+def test_a_log_gets_the_features_of_a_labelled_table():
+    frame, columns = pd.concat([FRAME, LOG], axis=1), ["size", "colour", "ripe"]
+    log, env = data.log(frame, context=columns), data.classification(FRAME, "kind")
+    assert log.preprocessing == env.preprocessing
+    np.testing.assert_allclose(log.features, env.x, rtol=1e-6)
+    assert log.context["size"].tolist() == [1, 3, 5, 7]
+    assert data.log(frame, context="size", standardize=False, constant=False).features.tolist() == [[1], [3], [5], [7]]
+    assert data.log(frame).features.shape == (4, 0)
+    for option in ({"standardize": True}, {"constant": False}):
+        with pytest.raises(ValueError, match="preprocessing already defines the features"):
+            data.log(frame, preprocessing=env.preprocessing, **option)

@@ -1,0 +1,70 @@
+"""Decides whether a column of side information holds numbers, dates or categories."""
+
+import re
+from typing import TypeAlias
+
+import numpy as np
+
+from jaxbandit.data import cells, columns, names, quantities, times
+from jaxbandit.data.columns import Levels, Text
+from jaxbandit.data.dates import Dates
+from jaxbandit.data.table import Table
+
+Values: TypeAlias = np.ndarray | Dates | Levels
+
+MOST_LEVELS = 1_000
+_FEW_LEVELS = 50
+_DIGITS = re.compile(r"-?[0-9]+")
+
+
+def values_of(table: Table, column: int, is_time: bool = False) -> Values:
+    """A column as numbers if it holds numbers or Booleans, as dates if it holds those, and otherwise as categories."""
+    if columns.is_declared(table, column):
+        return _counted(table, column, names.categories(table, column))
+    series = quantities.settled(table, column)
+    if typed := times.typed_dates(series):
+        return typed
+    if columns.holds_numbers(series):
+        values = quantities.floats(series, copy=table.line is None)
+        if not is_time and _may_be_codes(table, values) and _are_codes(Text(table, column, table.as_written(column))):
+            return _counted(table, column, names.categories(table, column))
+        return quantities.finite(table, column, values)
+    text = Text(table, column, series)
+    if times.is_dates(text):
+        return times.parsed(text)
+    numeric = quantities.is_numeric(text) or cells.BOOLEANS.keys() >= set(text.plain) - {""}
+    if numeric and (is_time or not _are_codes(text)):
+        return quantities.finite(table, column, quantities.parsed(text, columns.as_categories(table, column)))
+    check_count(table, column, len(set(text.written) - {""}), "a feature", "Leave it out")
+    return names.of_text(text)
+
+
+def _are_codes(text: Text) -> bool:
+    """Whether a column holds whole numbers that are names: one has a leading zero, or is too long for a float."""
+    present = [value for value, missing in zip(text.written, text.missing, strict=True) if not missing]
+    if not all(map(_DIGITS.fullmatch, present)):
+        return False
+    return any((value[0] == "0" and len(value) > 1) or abs(float(value)) >= cells.EXACT for value in present)
+
+
+def _may_be_codes(table: Table, values: np.ndarray) -> bool:
+    """A quick test that spares most columns of numbers from being read again as text."""
+    if (values[:100] > np.floor(values[:100])).any():
+        return False
+    return bool((np.abs(values) >= cells.EXACT).any()) or bool(table.parsed and table.parsed.padded())
+
+
+def _counted(table: Table, column: int, found: Levels) -> Levels:
+    check_count(table, column, len(found.names), "a feature", "Leave it out")
+    return found
+
+
+def check_count(table: Table, column: int, count: int, role: str, remedy: str) -> None:
+    """Refuse a column with too many different values to be categories."""
+    rows = len(table.frame)
+    if (count > MOST_LEVELS or count > max(_FEW_LEVELS, rows / 2)) and column not in table.declared:
+        raise ValueError(
+            f"column {table.names[column]!r} has {count:,} different values in {rows:,} rows, so it looks like an "
+            f"identifier, a time or a measurement. Each value would become {role}. "
+            f"{remedy}{columns.as_categories(table, column)}."
+        )
