@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from pandas.api import types
 
-from jaxbandit.data import cells
+from jaxbandit.data import cells, dates
 from jaxbandit.data.table import Table
 
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "boolean")
@@ -48,6 +48,10 @@ class Text:
     @functools.cached_property
     def missing(self) -> np.ndarray:
         return np.array(list(map(cells.is_missing, self.plain)))
+
+    @functools.cached_property
+    def days_and_times(self) -> list[tuple[str, ...]]:
+        return list(map(dates.split, self.plain))
 
     def first_row(self, chosen: ArrayLike) -> int:
         return int(np.asarray(chosen)[self.codes].argmax())

@@ -64,9 +64,9 @@ def _microseconds(time: str) -> int | None:
     return ((60 * hours + int(minute) - ahead) * 60 + int(second)) * 10**6 + int(fraction[:6].ljust(6, "0"))
 
 
-def readings(texts: list[str], dayfirst: bool | None) -> dict[str, np.ndarray]:
-    """The dates in `plain` texts for each possible order: "day", "month" or "year" first. NaT marks a failure."""
-    (day_codes, days), (time_codes, times) = map(pd.factorize, np.array(list(map(split, texts)), object).T)
+def readings(parts: list[tuple[str, ...]], dayfirst: bool | None) -> dict[str, np.ndarray]:
+    """The dates in results of `split`, for each possible order: "day", "month" or "year" first. NaT is a failure."""
+    (day_codes, days), (time_codes, times) = map(pd.factorize, np.array(parts, object).T)
     since_midnight = np.array(list(map(_microseconds, times)), "timedelta64[us]")[time_codes]
     normalised = pd.Series(["-".join(re.findall(r"\d+|(?<![a-z])[a-z]{3}", day)) for day in days])  # 31-jan-2024
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import TextIO
 
+import numpy as np
 import pandas as pd
 
 from jaxbandit.data import cells, layout
@@ -42,7 +43,7 @@ def read(text: Callable[[], TextIO], wanted: Wanted, options: Options) -> Conten
         return pd.read_csv(body(), names=range(width), keep_default_na=False, na_values=[""], **choices)  # NA is a name
 
     labels = list(map(cells.name_key, names)) or [None] * width
-    spelt = [i for i, key in enumerate(labels) if any(x in wanted.names for x in (key, i, i - width))]
+    spelt = [i for i, key in enumerate(labels) if any(x in wanted.names for x in (key, i, i - width))]  # stay text
     try:
         frame = read_csv(dtype=dict.fromkeys(spelt, object) or None)
     except pd.errors.ParserError as error:
@@ -62,12 +63,19 @@ def read(text: Callable[[], TextIO], wanted: Wanted, options: Options) -> Conten
     def written(position: int) -> pd.Series:
         return read_csv(usecols=[position], dtype=object)[position].take(frame.index)
 
-    @functools.cache
-    def padded() -> bool:
-        whole = "\n" + body().read()
-        starts = [re.escape(start) for start in {sep, *'\n" '} if start in whole]
-        return any(re.search(rf"{start}0[0-9]+(?![0-9:./-])", whole) for start in starts)  # faster than one search
-
     layout.check_repeats(frame, names, line)
+    padded = functools.cache(lambda: _has_padded(body(), sep))
     parsed, titles = Parsed(mark, "," if sep == ";" else ".", shown, padded), len(top) - len(sample) - bool(names)
     return Contents(frame.set_axis(names or range(width), axis=1), line, bool(names), titles, parsed, written)
+
+
+def _has_padded(stream: TextIO, sep: str) -> bool:
+    """Whether a field may be a whole number with a leading zero. A date or a time, such as 08:30, is not one."""
+    starts, goes_on = list(f'{sep}\n" '.encode()), list(b":./-")
+    while part := stream.read(2**17) + stream.readline():
+        byte = np.frombuffer(f"\n{part}\n\n".encode(), np.uint8)
+        digit = byte - ord("0") < 10
+        found = np.flatnonzero((byte[1:-1] == ord("0")) & digit[2:] & ~digit[:-2] & (byte[:-2] != ord(".")))
+        if len(found) and (np.isin(byte[found], starts) & ~np.isin(byte[found + 3], goes_on)).any():
+            return True
+    return False

@@ -51,7 +51,7 @@ def _may_be_codes(table: Table, values: np.ndarray) -> bool:
     """A quick test that spares most columns of numbers from being read again as text."""
     if (values[:100] > np.floor(values[:100])).any():
         return False
-    return bool((np.abs(values) >= cells.EXACT).any()) or bool(table.parsed and table.parsed.padded())
+    return quantities.largest(values) >= cells.EXACT or bool(table.parsed and table.parsed.padded())
 
 
 def _counted(table: Table, column: int, found: Levels) -> Levels:

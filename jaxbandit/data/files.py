@@ -53,8 +53,9 @@ def read(source: File, wanted: Wanted, options: Options) -> Contents:
         if not options.encoding and codecs.lookup(encoding).name == "cp1252":
             _check_western(raw)
         return records.read(text) if records.is_json(text) else delimited.read(text, wanted, options)
-    except UnicodeError as error:
-        raise ValueError(f"the file is not {encoding} text ({error}). It may be in {_OTHER}") from None
+    except UnicodeError:
+        line = raw.decode(encoding, "replace").partition("\N{REPLACEMENT CHARACTER}")[0].count("\n") + 1
+        raise ValueError(f"line {line} is not {encoding} text: the file is damaged, or is in {_OTHER}") from None
 
 
 def _encoding(raw: bytes) -> str:
@@ -66,14 +67,17 @@ def _encoding(raw: bytes) -> str:
 
 def _check_western(raw: bytes) -> None:
     """Refuse a file that is not Western text. Nearly any bytes decode as Windows-1252, so the codec does not."""
-    for word in dict.fromkeys(raw.translate(_SPACED).split()):
-        if not word.isascii() and not _is_western(word):
-            line = len(raw[: raw.index(word) + 1].splitlines())
-            raise ValueError(
-                f"the file is not valid UTF-8, and in Windows-1252 line {line} would read "
-                f"{word[:30].decode('cp1252', 'replace')!r}. Pass its encoding, such as encoding='cp1251'. "
-                "If it is UTF-8, encoding='utf-8' reports the bad byte."
-            )
+    stream, words = io.BytesIO(raw), set()
+    while part := stream.read(2**17) + stream.readline():
+        words |= set() if part.isascii() else set(part.translate(_SPACED).split())
+    if foreign := [word for word in words if not word.isascii() and not _is_western(word)]:
+        word = max(foreign, key=lambda word: (len(word), word))
+        line = len(raw[: raw.index(word) + 1].splitlines())
+        raise ValueError(
+            f"the file is not valid UTF-8, and in Windows-1252 line {line} would read "
+            f"{word[:30].decode('cp1252', 'replace')!r}. Pass its encoding, such as encoding='cp1251'. "
+            "If it is UTF-8, encoding='utf-8' reports the bad byte."
+        )
 
 
 def _is_western(word: bytes) -> bool:

@@ -62,9 +62,8 @@ def _tidied(plan: Preprocessing, values: Sequence[Values], rows: int) -> pd.Data
             return found.to_categorical()
         if isinstance(found, Dates):
             return found.values
-        if any(
-            ((np.abs(part - part.round()) > 0) | (np.abs(part) >= cells.EXACT)).any() for part in (found[:100], found)
-        ):
+        has_fractions = any((part > np.floor(part)).any() for part in (found[:100], found))
+        if has_fractions or quantities.largest(found) >= cells.EXACT:
             return found
         return pd.array(found, "Int64") if np.isnan(found).any() else found.astype(np.int64)
 

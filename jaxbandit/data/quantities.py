@@ -33,9 +33,14 @@ def floats(series: pd.Series, copy: bool = False) -> np.ndarray:
     return series.to_numpy(np.float64, copy=True, na_value=np.nan)
 
 
+def largest(values: np.ndarray) -> float:
+    """The largest magnitude among the cells that are not empty."""
+    return float(np.fmax(np.fmax.reduce(values), -np.fmin.reduce(values)))
+
+
 def finite(table: Table, column: int, values: np.ndarray) -> np.ndarray:
     """Return `values`, or refuse one that is too large."""
-    if np.fmax(np.fmax.reduce(values), -np.fmin.reduce(values)) > FLOAT32_MAX:  # NaN is an empty cell
+    if largest(values) > FLOAT32_MAX:
         rule = "a number must be finite and fit in float32"
         columns.require(table, column, values, ~(abs(values) > FLOAT32_MAX), rule)
     return values

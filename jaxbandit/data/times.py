@@ -27,17 +27,17 @@ def datetimes(table: Table, column: int, dayfirst: bool | None) -> Dates:
 
 def is_dates(text: Text) -> bool:
     """Whether most cells that hold anything look like dates, and are not just codes such as 12-34-56."""
-    days = [dates.split(value)[0] for value in text.plain]
+    days = [day for day, _ in text.days_and_times]
     if 2 * text.rows(list(map(bool, days))) <= text.rows(~text.missing):
         return False
-    readings = dates.readings(list(filter(None, days))[:100], None)
+    readings = dates.readings([(day, "0:00") for day in list(filter(None, days))[:100]], None)
     return not all(np.isnat(found).all() for found in readings.values())
 
 
 def parsed(text: Text, dayfirst: bool | None = None) -> Dates:
     """Parse text as dates, with one order of day and month for the whole column."""
     given = text.table.options.dayfirst
-    readings, present = dates.readings(text.plain, given), ~text.missing
+    readings, present = dates.readings(text.days_and_times, given), ~text.missing
     failed = {order: np.isnat(found) & present for order, found in readings.items()}
     preferred = "month" if dayfirst is False else "day"
     best = min(readings, key=lambda order: (failed[order].sum(), order != preferred))
@@ -69,7 +69,7 @@ def times_in(table: Table, column: int) -> np.ndarray:
         columns.refuse(table, 0, column, f"time must be a column of dates or of numbers, got the category {first!r}")
     if (empty := np.isnan(times)).any():
         columns.refuse(table, int(empty.argmax()), column, "the time is missing. Fill it in, or drop the row.")
-    if times.dtype.kind == "M" or abs(times).max() < cells.EXACT or series.dtype.kind == "f":
+    if times.dtype.kind == "M" or quantities.largest(times) < cells.EXACT or series.dtype.kind == "f":
         return times
     return _whole(series, times)
 

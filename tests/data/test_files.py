@@ -288,7 +288,7 @@ def test_the_separator_and_the_encoding_can_be_named(saved):
         ({"sep": "::"}, "sep must be one ASCII character.*'::'"),
         ({"sep": ";"}, "';' does not split.*sep="),
         ({"encoding": "russian"}, "encoding must be.*'russian'"),
-        ({"encoding": "utf-8"}, "not utf-8.*encoding="),
+        ({"encoding": "utf-8"}, "line 2 is not utf-8.*encoding="),
     ]:
         with pytest.raises(ValueError, match=cause):
             data.log(path, **options | bad)
