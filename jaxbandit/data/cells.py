@@ -14,7 +14,8 @@ _MISSING |= {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
 
 def _grammar(decimal: str, thousands: str) -> re.Pattern[str]:
     whole = rf"(\d+|[1-9]\d{{0,2}}([{thousands} ']\d{{3}})+)"
-    return re.compile(rf"[+-]?({whole}([{decimal}]\d*)?|[{decimal}]\d+)(e[+-]?\d+| ?%)?", re.IGNORECASE | re.ASCII)
+    size = rf"({whole}([{decimal}]\d*)?|[{decimal}]\d+)"
+    return re.compile(rf"[+-]?{size}(e[+-]?\d+| ?%)?|\({size}\)|{size}-", re.IGNORECASE | re.ASCII)
 
 
 _NUMBER = {".": _grammar(".", ","), ",": _grammar(",", ".")}
@@ -76,4 +77,6 @@ def shown_marks(column: Iterable[str]) -> set[str]:
 
 def number(text: str, mark: str) -> float:
     """The value of `plain` text that is a number under the decimal `mark`. A percentage is a number of hundredths."""
+    if text.endswith((")", "-")):  # as accountants write a negative number
+        text = f"-{text[:-1]}"
     return float(re.sub(rf"[^\de+{mark}-]", "", text.replace("%", "e-2")).replace(",", "."))

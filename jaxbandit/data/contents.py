@@ -1,21 +1,9 @@
-"""What the reader of each format is asked for, and what it returns."""
+"""What the reader of each format returns."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 import pandas as pd
-
-
-class Wanted(NamedTuple):
-    """The columns that will be used.
-
-    Attributes:
-        keys: The `cells.name_key`s of their names, which help to find the header.
-        names: The keys or positions of those that hold names. Only speed depends on it.
-    """
-
-    keys: set[str]
-    names: Sequence[object] = ()
 
 
 class Parsed(NamedTuple):
@@ -24,7 +12,7 @@ class Parsed(NamedTuple):
     mark: str  # the decimal mark that pandas was given
     usual: str  # the decimal mark that is usual with the file's separator
     shown: list[set[str]]  # the decimal marks that the first rows of each column need
-    padded: Callable[[], bool]  # whether any field may be a whole number with a leading zero
+    padded: Callable[[int], bool]  # whether a column of whole numbers has one with a leading zero or plus sign
 
 
 class Contents(NamedTuple):

@@ -1,6 +1,7 @@
 """Reading delimited text with pandas."""
 
 import functools
+import io
 import re
 from collections.abc import Callable, Iterator
 from itertools import islice
@@ -10,15 +11,14 @@ import numpy as np
 import pandas as pd
 
 from jaxbandit.data import cells, layout
-from jaxbandit.data.contents import Contents, Parsed, Wanted
+from jaxbandit.data.contents import Contents, Parsed
 from jaxbandit.data.options import Options
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 100, 5_000
 
 
-def read(text: Callable[[], TextIO], wanted: Wanted, options: Options) -> Contents:
+def read(text: Callable[[], TextIO], keys: set[str], options: Options) -> Contents:
     """The table in the stream that `text` opens. A column that pandas cannot read as numbers stays text."""
-    keys = wanted.keys
     declared = re.fullmatch(r'"?sep=(.)"?\n', text().readline(), re.IGNORECASE)  # as Excel reads it
     sep = options.sep or (declared[1] if declared else layout.separator(list(islice(text(), _SAMPLE_ROWS)), keys))
     later = islice(layout.rows(text(), sep), bool(declared), None)
@@ -42,14 +42,12 @@ def read(text: Callable[[], TextIO], wanted: Wanted, options: Options) -> Conten
         choices["low_memory"] = False  # reading in pieces, pandas before 3.1 can drop a row's extra field
         return pd.read_csv(body(), names=range(width), keep_default_na=False, na_values=[""], **choices)  # NA is a name
 
-    labels = list(map(cells.name_key, names)) or [None] * width
-    spelt = [i for i, key in enumerate(labels) if any(x in wanted.names for x in (key, i, i - width))]  # stay text
     try:
-        frame = read_csv(dtype=dict.fromkeys(spelt, object) or None)
+        frame = read_csv()
     except pd.errors.ParserError as error:
         layout.check_widths(rows(), width)
         raise ValueError(f"a quote is not closed, or a row is malformed ({str(error).strip()})") from None
-    if mixed := [position for position, column in frame.items() if column.dtype == object and position not in spelt]:
+    if mixed := [position for position, column in frame.items() if column.dtype == object]:
         frame[mixed] = read_csv(usecols=mixed, dtype=str)  # as written, and not as Booleans or huge integers
     if frame[width - 1].hasnans:  # pandas pads a short row, so an empty last cell may be one
         unquoted = "".join(body().read().split('"')[::2])
@@ -63,19 +61,29 @@ def read(text: Callable[[], TextIO], wanted: Wanted, options: Options) -> Conten
     def written(position: int) -> pd.Series:
         return read_csv(usecols=[position], dtype=object)[position].take(frame.index)
 
+    @functools.cache
+    def padded() -> set[int]:
+        whole = [i for i, dtype in enumerate(frame.dtypes) if dtype.kind in "iuf" and not shown[i]]
+        if not (whole and _has_padded(body(), sep)):
+            return set()
+        spellings = read_csv(usecols=whole, dtype=object).items()
+        return {i for i, column in spellings if _has_padded(io.StringIO("\n".join(column.dropna().unique())), sep)}
+
     layout.check_repeats(frame, names, line)
-    padded = functools.cache(lambda: _has_padded(body(), sep))
-    parsed, titles = Parsed(mark, "," if sep == ";" else ".", shown, padded), len(top) - len(sample) - bool(names)
+    parsed = Parsed(mark, "," if sep == ";" else ".", shown, lambda position: position in padded())
+    titles = len(top) - len(sample) - bool(names)
     return Contents(frame.set_axis(names or range(width), axis=1), line, bool(names), titles, parsed, written)
 
 
 def _has_padded(stream: TextIO, sep: str) -> bool:
-    """Whether a field may be a whole number with a leading zero. A date or a time, such as 08:30, is not one."""
-    starts, goes_on = list(f'{sep}\n" '.encode()), list(b":./-")
+    """Whether a field may be a whole number with a leading zero or plus sign. A regular expression is far slower."""
+    ends = np.isin(np.arange(256), list(f'{sep}\n\t" '.encode()))
     while part := stream.read(2**17) + stream.readline():
-        byte = np.frombuffer(f"\n{part}\n\n".encode(), np.uint8)
+        byte = np.frombuffer(f"\n{part}\n".replace("+", "0").encode(), np.uint8)
         digit = byte - ord("0") < 10
         found = np.flatnonzero((byte[1:-1] == ord("0")) & digit[2:] & ~digit[:-2] & (byte[:-2] != ord(".")))
-        if len(found) and (np.isin(byte[found], starts) & ~np.isin(byte[found + 3], goes_on)).any():
-            return True
+        found = found[ends[byte[found]]] + 2
+        while len(found := found[digit[found]] + 1):
+            if ends[byte[found]].any():
+                return True
     return False

@@ -26,7 +26,11 @@ def values_of(table: Table, column: int, is_time: bool = False) -> Values:
         return typed
     if columns.holds_numbers(series):
         values = quantities.floats(series, copy=table.line is None)
-        if not is_time and _may_be_codes(table, values) and _are_codes(Text(table, column, table.as_written(column))):
+        if (
+            not is_time
+            and _may_be_codes(table, column, values)
+            and _are_codes(Text(table, column, table.as_written(column)))
+        ):
             return _counted(table, column, names.categories(table, column))
         return quantities.finite(table, column, values)
     text = Text(table, column, series)
@@ -47,11 +51,11 @@ def _are_codes(text: Text) -> bool:
     return any((value[0] == "0" and len(value) > 1) or abs(float(value)) >= cells.EXACT for value in present)
 
 
-def _may_be_codes(table: Table, values: np.ndarray) -> bool:
+def _may_be_codes(table: Table, column: int, values: np.ndarray) -> bool:
     """A quick test that spares most columns of numbers from being read again as text."""
     if (values[:100] > np.floor(values[:100])).any():
         return False
-    return quantities.largest(values) >= cells.EXACT or bool(table.parsed and table.parsed.padded())
+    return quantities.largest(values) >= cells.EXACT or bool(table.parsed and table.parsed.padded(column))
 
 
 def _counted(table: Table, column: int, found: Levels) -> Levels:

@@ -10,10 +10,11 @@ import zlib
 from pathlib import Path
 from typing import IO, TextIO, TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from jaxbandit.data import delimited, records, workbooks
-from jaxbandit.data.contents import Contents, Wanted
+from jaxbandit.data.contents import Contents
 from jaxbandit.data.options import Options
 from jaxbandit.support.extras import require
 
@@ -25,8 +26,8 @@ _SPACED = bytes(byte if byte > 127 or chr(byte).isalpha() else 32 for byte in ra
 _TABLE_NAME = re.compile(r"\.(csv|tsv|data|jsonl|ndjson|xlsx|parquet|gz)$", re.IGNORECASE)
 
 
-def read(source: File, wanted: Wanted, options: Options) -> Contents:
-    """The table in a path or an open file."""
+def read(source: File, keys: set[str], options: Options) -> Contents:
+    """The table in a path or an open file. `keys` are the `cells.name_key`s of the column names to look for."""
     raw = Path(source).expanduser().read_bytes() if isinstance(source, str | os.PathLike) else source.read()
     if isinstance(raw, str):
         raw, options = raw.encode(), options._replace(encoding="utf-8-sig")
@@ -36,7 +37,7 @@ def read(source: File, wanted: Wanted, options: Options) -> Contents:
     except (OSError, EOFError, RuntimeError, zlib.error, zipfile.BadZipFile) as error:
         raise ValueError(f"the compressed data are password-protected, damaged or cut short ({error})") from None
     if raw.startswith(b"PK\x03\x04"):
-        return workbooks.read(raw, wanted.keys, options)
+        return workbooks.read(raw, keys, options)
     if options.sheet is not None:
         raise ValueError(f"sheet={options.sheet!r} needs an .xlsx workbook, and this file is not one")
     if raw.startswith(b"PAR1") and b"\0" in raw:
@@ -52,7 +53,7 @@ def read(source: File, wanted: Wanted, options: Options) -> Contents:
             raise ValueError(f"line {line} holds a NUL character: the file is damaged, or is in {_OTHER}")
         if not options.encoding and codecs.lookup(encoding).name == "cp1252":
             _check_western(raw)
-        return records.read(text) if records.is_json(text) else delimited.read(text, wanted, options)
+        return records.read(text) if records.is_json(text) else delimited.read(text, keys, options)
     except UnicodeError:
         line = raw.decode(encoding, "replace").partition("\N{REPLACEMENT CHARACTER}")[0].count("\n") + 1
         raise ValueError(f"line {line} is not {encoding} text: the file is damaged, or is in {_OTHER}") from None
@@ -61,7 +62,8 @@ def read(source: File, wanted: Wanted, options: Options) -> Contents:
 def _encoding(raw: bytes) -> str:
     import chardet  # imported here, because it is slow to import
 
-    found = chardet.detect(raw, include_encodings=_ENCODINGS, max_bytes=len(raw) + 1)
+    enough = 200_000 if raw.isascii() else len(raw) + 1  # the only special character may be the last
+    found = chardet.detect(raw, include_encodings=_ENCODINGS, max_bytes=enough)
     return found["encoding"] or "utf-8"  # chardet finds none for text with a few control characters
 
 
@@ -69,7 +71,9 @@ def _check_western(raw: bytes) -> None:
     """Refuse a file that is not Western text. Nearly any bytes decode as Windows-1252, so the codec does not."""
     stream, words = io.BytesIO(raw), set()
     while part := stream.read(2**17) + stream.readline():
-        words |= set() if part.isascii() else set(part.translate(_SPACED).split())
+        special = np.frombuffer(part, np.uint8) > 127
+        if (special[1:] & special[:-1]).any() or b"\x83" in part:  # most Western text is spared the split
+            words.update(part.translate(_SPACED).split())
     if foreign := [word for word in words if not word.isascii() and not _is_western(word)]:
         word = max(foreign, key=lambda word: (len(word), word))
         line = len(raw[: raw.index(word) + 1].splitlines())

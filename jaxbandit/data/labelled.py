@@ -98,7 +98,7 @@ def classification(
     """
     features, drop = features if features is None else listed(features), listed(drop)
     options = Options(header, decimal, sep, encoding, dayfirst, sheet)
-    table = Table.read(source, [label, *listed(features), *drop], options, categories, [label])
+    table = Table.read(source, [label, *listed(features), *drop], options, categories)
     position = table.find("label", label)
     chosen, notes = _chosen(table, [position], features, drop)
     table = table.using([position, *chosen])

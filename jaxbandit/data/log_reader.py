@@ -137,15 +137,14 @@ def log(
         (('soup', 'tea'), [1, 0], [1.0, 0.0])
     """
     context = listed(context)
-    wanted, named = [action, reward, propensity, time, group, *context], [action, group]
+    wanted = [action, reward, propensity, time, group, *context]
     if preprocessing is not None:
         checks.instance("preprocessing", preprocessing, Preprocessing, "env.preprocessing")
         if context or standardize is not None or constant is not None:
             raise ValueError("preprocessing already defines the features. Leave out context, standardize and constant.")
         wanted += [step.column for step in preprocessing.steps]
-        named += preparing.named(preprocessing)
     has_column = _is_column(propensity, [action, reward, time, group, *context])
-    table = Table.read(source, wanted, Options(header, decimal, sep, encoding, dayfirst, sheet), categories, named)
+    table = Table.read(source, wanted, Options(header, decimal, sep, encoding, dayfirst, sheet), categories)
     rows = len(table.frame)
     roles = {"action": table.find("action", action), "reward": table.find("reward", reward)}
     if has_column:

@@ -45,7 +45,8 @@ def _read(table: Table, column: int) -> Levels | Text:
     """A column's distinct values, with nothing lost: as numbers if that is their type, and otherwise as text."""
     series = columns.series_of(table, column)
     if table.parsed:
-        series = series if series.dtype.kind == "O" else table.as_written(column)
+        plain = series.dtype.kind in "iu" and series.min() >= 0 and not table.parsed.padded(column)
+        series = series if plain or series.dtype.kind == "O" else table.as_written(column)
     elif table.written and types.infer_dtype(series) not in ("string", "integer", "boolean"):
         series = table.as_written(column)
     elif isinstance(series.dtype, pd.CategoricalDtype):

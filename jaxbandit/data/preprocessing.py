@@ -156,7 +156,7 @@ class Preprocessing:
             [[2.0, 1.0]]
         """
         options = Options(header, decimal, sep, encoding, dayfirst, sheet)
-        table = Table.read(source, [step.column for step in self.steps], options, None, named(self), every_row=True)
+        table = Table.read(source, [step.column for step in self.steps], options, every_row=True)
         return matrix(self, matching(self, table.using(positions(self, table))), len(table.frame))
 
     def __repr__(self) -> str:
@@ -191,11 +191,6 @@ def plan(
     notes = [*table.notes, *notes, *[f"left out, since every cell is empty: {', '.join(blank)}"] * bool(blank)]
     steps = tuple(Step.of(name, found, one_hot, standardize) for name, found in values.items())
     return Preprocessing(steps, checks.flag("constant", constant), tuple(notes)), list(values.values())
-
-
-def named(preprocessing: Preprocessing) -> list[str]:
-    """The columns that hold categories."""
-    return [step.column for step in preprocessing.steps if step.levels]
 
 
 def positions(preprocessing: Preprocessing, table: Table) -> list[int]:

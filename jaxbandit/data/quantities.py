@@ -30,7 +30,7 @@ def floats(series: pd.Series, copy: bool = False) -> np.ndarray:
     """Typed numbers as float64, with NaN for an empty cell."""
     if isinstance(series.dtype, np.dtype) and series.dtype != object:
         return series.to_numpy(np.float64, copy=copy)
-    return series.to_numpy(np.float64, copy=True, na_value=np.nan)
+    return series.to_numpy(np.float64, copy=copy, na_value=np.nan)
 
 
 def largest(values: np.ndarray) -> float:

@@ -13,7 +13,7 @@ import pandas as pd
 
 from jaxbandit.core import checks
 from jaxbandit.data import cells, files
-from jaxbandit.data.contents import Contents, Parsed, Wanted
+from jaxbandit.data.contents import Contents, Parsed
 from jaxbandit.data.options import Options
 
 Source: TypeAlias = pd.DataFrame | files.File
@@ -70,23 +70,18 @@ class Table:
         wanted: Sequence[object],
         options: Options,
         categories: Columns = None,
-        named: Sequence[object] = (),
         every_row: bool = False,
     ) -> "Table":
-        """Read `source`, of which the columns `wanted` will be used. Those `named` hold names, not quantities.
-
-        `every_row` keeps the blank rows of a DataFrame.
-        """
-        options, categories = options.checked(), listed(categories)
+        """Read `source`. The names among `wanted` help to find the header. `every_row` keeps a frame's blank rows."""
+        options = options.checked()
         keys = {cells.name_key(key) for key in wanted if isinstance(key, str) and not _BY_POSITION.fullmatch(key)}
         if isinstance(source, pd.DataFrame):
             if options.sheet is not None:
                 raise ValueError(f"sheet={options.sheet!r} needs an .xlsx workbook, got a DataFrame")
             contents = Contents(source)
         elif isinstance(source, str | os.PathLike) or hasattr(source, "read"):
-            spelt = [cells.name_key(key) if isinstance(key, str) else key for key in [*named, *categories]]
             try:
-                contents = files.read(source, Wanted(keys, [key for key in spelt if key is not None]), options)
+                contents = files.read(source, keys, options)
             except ValueError as error:
                 name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the file"
                 raise ValueError(f"cannot read {name}: {error}") from None
@@ -106,7 +101,8 @@ class Table:
         if kept and not contents.named:  # an empty column between others must not move their positions
             kept = list(range(kept[0], kept[-1] + 1))
         if parsed := contents.parsed:
-            parsed = parsed._replace(shown=[parsed.shown[old] for old in kept])
+            padded = parsed.padded
+            parsed = parsed._replace(shown=[parsed.shown[old] for old in kept], padded=lambda new: padded(kept[new]))
         written = contents.written
         notes = {
             f"skipped {contents.titles} line(s) above the table": contents.titles,

@@ -3,6 +3,7 @@
 import csv as csv_module
 import gzip
 import io
+import re
 import subprocess
 import sys
 import warnings
@@ -127,6 +128,8 @@ FORMS = {
     "thousands points": csv(spelt(".", ","), sep=";", decimal=","),
     "thousands spaces": csv(spelt("\N{NO-BREAK SPACE}", ","), sep=";", decimal=","),
     "typographic minus": csv().replace("-", "\N{MINUS SIGN}"),
+    "negatives in brackets": re.sub(r"-([\d.]+)", r"(\1)", csv()),
+    "trailing minus": re.sub(r"-([\d.]+)", r"\1-", csv()),
     "separate accents": csv().replace("é", "e\N{COMBINING ACUTE ACCENT}", 1),
 }
 HEADERLESS = {

@@ -96,6 +96,11 @@ def test_a_leading_zero_is_found_far_down_a_file():
     assert data.log(io.StringIO(text), propensity=0.5, context="site").context["site"].nunique() == 2
 
 
+def test_an_action_with_a_leading_zero_is_found_far_down_a_file():
+    assert read(["7"] * 50_000 + ["07"]).arms == ("07", "7")
+    assert read(["-7", "-07"]).arms == ("-07", "-7")
+
+
 def test_json_numbers_keep_their_spelling():
     text = '[{"action": 1.1, "reward": 1}, {"action": 1.10, "reward": 0}]'
     assert data.log(io.StringIO(text), propensity=0.5).arms == ("1.1", "1.10")
