@@ -59,7 +59,7 @@ def read(text: Callable[[], TextIO], keys: set[str], options: Options) -> Conten
         return next(islice(rows(), row, None))[0]
 
     def written(position: int) -> pd.Series:
-        return read_csv(usecols=[position], dtype=object)[position].take(frame.index)
+        return read_csv(usecols=[position], dtype=object)[position]
 
     @functools.cache
     def padded() -> set[int]:

@@ -23,6 +23,8 @@ File: TypeAlias = str | os.PathLike[str] | IO[str] | IO[bytes]
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _OTHER = "another encoding (pass encoding=), or in an unsupported format, such as .xls or .xz."
 _SPACED = bytes(byte if byte > 127 or chr(byte).isalpha() else 32 for byte in range(256))
+# Quotes, dashes, the no-break space, and the signs for euros, pounds and degrees.
+_USUAL_SIGNS = set(b"\x80\x84\x85\x91\x92\x93\x94\x95\x96\x97\xa0\xa3\xab\xb0\xbb".decode("cp1252"))
 _TABLE_NAME = re.compile(r"\.(csv|tsv|data|jsonl|ndjson|xlsx|parquet|gz)$", re.IGNORECASE)
 
 
@@ -89,7 +91,7 @@ def _is_western(word: bytes) -> bool:
     text = word.decode("cp1252", "replace")
     if word.decode("utf-8", "ignore").encode() == word or "ƒ" in text:  # in Shift JIS, ƒ starts every katakana
         return False
-    special = {character for character in text if character > "\N{NO-BREAK SPACE}"}
+    special = {character for character in text if not character.isascii()} - _USUAL_SIGNS
     return len(special) < 2 or bool(re.search("[a-z]", text)) or (text.isupper() and bool(re.search("[A-Z]", text)))
 
 

@@ -44,7 +44,7 @@ def _is_mean(value: float, above: np.ndarray) -> bool:
 def _is_median(value: float, above: np.ndarray) -> bool:
     rounding = 0.51 / 10 ** _digits(value)
     sides = np.count_nonzero(above < value - rounding), np.count_nonzero(above > value + rounding)
-    return 2 * max(sides) <= len(above)
+    return bool(2 * max(sides) <= len(above))
 
 
 _Test = Callable[[float, np.ndarray], bool]
@@ -106,8 +106,9 @@ def _is_unlikely(columns: list[np.ndarray], start: int) -> bool:
         return False
     if not all(_is_summary(columns, row, start, _STATISTICS.values()) for row in footer[1:]):
         return False
-    rare = [sum(np.count_nonzero(above == x) <= 1 for x, above in _filled(columns, row, start)) for row in footer]
-    return np.count_nonzero(rare) >= 2 and sum(rare) >= 3
+    new = [row for row in footer if not np.logical_and.reduce([x[:start] == x[row] for x in columns]).any()]
+    rare = [sum(int(np.count_nonzero(above == x) <= 1) for x, above in _filled(columns, row, start)) for row in new]
+    return sum(map(bool, rare)) >= 2 and sum(rare) >= 3
 
 
 def check(table: Table, columns: Iterable[object], arms: Levels | None = None) -> None:

@@ -113,7 +113,7 @@ def log(
             that occur in the log, sorted.
         categories: Columns to read as categories, even if they hold numbers, many different values, or values with
             similar spellings.
-        standardize: Whether to scale numeric features to mean 0 and standard deviation 1. By default, they are.
+        standardize: Whether to scale numeric features to mean 0 and standard deviation 1. The default is True.
         constant: Whether to add a last feature that is always 1. By default, it is added if there is a context.
         preprocessing: The `preprocessing` of an environment or an agent. Use it instead of `context`, so that the
             log has the same features as the data that a learner was trained on.

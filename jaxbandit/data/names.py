@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Hashable, Sequence
+from numbers import Real
 
 import numpy as np
 import pandas as pd
@@ -155,17 +156,20 @@ def places(names: Sequence[Hashable], known: Sequence[Hashable], by_value: bool 
     `by_value`, any spelling of a number matches a known name that has the type of a number: 9.90 matches 9.9.
     """
     by_text = {cells.tidy(str(name)): place for place, name in enumerate(known)}
-    by_name = {name: place for place, name in enumerate(known)}
+    by_number: dict[Hashable, int] = {
+        _spelt_number(name) if isinstance(name, str) else name: place for place, name in enumerate(known)
+    }
+    by_number.pop(None, None)
+    typed: dict[Hashable, int] = {x: i for i, x in enumerate(known) if by_value and isinstance(x, Real)}
     texts = [cells.tidy(str(name)) for name in names]
     found = [by_text.pop(text, -1) for text in texts]
     taken = set(found)
     for index, text in enumerate(texts):
         if found[index] < 0:
-            value = _spelt_number(text)
-            keys = [value, str(value)] if value is not None else [_any_number(text)] if by_value else []
-            matches = (by_name[key] for key in keys if key is not None and key in by_name)
-            found[index] = next((place for place in matches if place not in taken), -1)
-            taken.add(found[index])
+            place = by_number.get(_spelt_number(text), typed.get(_any_number(text), -1))
+            if place not in taken:
+                found[index] = place
+                taken.add(place)
     return found
 
 

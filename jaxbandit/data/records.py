@@ -33,8 +33,7 @@ def read(text: Callable[[], TextIO]) -> Contents:
     def line(row: int) -> int:
         return next(itertools.islice((i for i, written in enumerate(text(), 1) if written.strip()), row, None))
 
-    values = frame(float) if not is_array else frame(float).dropna(how="all")
-    return Contents(values, None if is_array else line, written=lambda i: frame(str).iloc[values.index, i])
+    return Contents(frame(float), None if is_array else line, written=lambda position: frame(str).iloc[:, position])
 
 
 def _array(text: TextIO, decode: Callable[[str], Any]) -> Iterator[dict]:

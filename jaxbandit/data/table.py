@@ -134,7 +134,7 @@ class Table:
 
     def as_written(self, column: int) -> pd.Series:
         """A column with its numbers as they are spelt, if the format spells them."""
-        return self.written(column) if self.written else self.frame.iloc[:, column]
+        return self.written(column).loc[self.frame.index] if self.written else self.frame.iloc[:, column]
 
     def using(self, positions: Iterable[int]) -> "Table":
         """This table, with a record that only the columns at `positions` will be used."""

@@ -69,14 +69,13 @@ def times_in(table: Table, column: int) -> np.ndarray:
         columns.refuse(table, 0, column, f"time must be a column of dates or of numbers, got the category {first!r}")
     if (empty := np.isnan(times)).any():
         columns.refuse(table, int(empty.argmax()), column, "the time is missing. Fill it in, or drop the row.")
-    if times.dtype.kind == "M" or quantities.largest(times) < cells.EXACT or series.dtype.kind == "f":
+    if times.dtype.kind == "M":
+        finer = series.dtype.kind == "M" and "[ns" in str(series.dtype) and series.dt.nanosecond.any()
+        return series.to_numpy("datetime64[ns]", copy=True) if finer else times
+    if quantities.largest(times) < cells.EXACT:
         return times
-    return _whole(series, times)
-
-
-def _whole(series: pd.Series, rounded: np.ndarray) -> np.ndarray:
-    """Times such as nanoseconds since 1970, which a float would round, as integers."""
+    # A float would round times such as nanoseconds since 1970.
     if series.dtype.kind in "iu":
         return series.to_numpy(f"{series.dtype.kind}8", copy=True)
-    written = [str(value).strip() for value in series.tolist()]
-    return np.array(list(map(int, written))) if all(re.fullmatch(r"-?[0-9]+", x) for x in written) else rounded
+    written = [str(value).strip() for value in table.as_written(column).tolist()]
+    return np.array(list(map(int, written))) if all(re.fullmatch(r"-?[0-9]{1,19}", x) for x in written) else times

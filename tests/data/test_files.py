@@ -476,7 +476,7 @@ def offers(names):
     "names",
     [
         ["Århus", "Tromsø"],
-        ["£5", "€€"],
+        ["£5", "€5\N{EN DASH}€10"],
         ["Größe", "„groß“"],
         ["Promoção", "été"],
         ["20°C", "5\xa0€ off"],

@@ -133,6 +133,13 @@ def test_listed_numbers_match_any_one_spelling():
         read(["1.1", "1.10"], arms=[1.1, 2])
 
 
+def test_categories_of_text_match_the_numbers_that_they_spell():
+    frame = table([0, 1]).assign(site=["true", "false"] * 2, size=["1.0", "2.0"] * 2)
+    log = data.log(frame, propensity=0.5, context=["site", "size"], categories=["site", "size"])
+    later = pd.DataFrame({"site": [True, False], "size": [1, 2]})
+    np.testing.assert_array_equal(log.preprocessing.apply(later), log.features[:2])
+
+
 def test_a_whole_number_written_in_two_ways_is_asked_about():
     with pytest.raises(ValueError, match=r"'1.0' and '1' look like one value.*categories="):
         read(["1", "2", "1.0"])
@@ -169,6 +176,13 @@ def test_nanoseconds_keep_their_order(form, kind):
     log = data.log(FORMATS[form](frame), propensity=0.5, time="stamp", context="stamp")
     assert log.times.tolist() == stamps
     assert log.preprocessing.features == ("stamp", "constant")
+
+
+def test_nanoseconds_survive_a_blank_row_and_a_column_of_dates():
+    text = f"action,reward,stamp\n0,1,{LONG[1]}\n,,\n1,0,{LONG[0]}\n"
+    assert data.log(io.StringIO(text), propensity=0.5, time="stamp").times.tolist() == LONG[::-1]
+    frame = table([0, 1]).assign(stamp=pd.to_datetime([3, 1, 2, 0], unit="ns", utc=True))
+    assert data.log(frame, propensity=0.5, time="stamp").times.argsort().tolist() == [3, 1, 2, 0]
 
 
 def test_a_group_is_any_name_but_not_an_empty_one_or_an_outcome():
