@@ -1,43 +1,20 @@
 """Reading delimited text with pandas."""
 
+import functools
+import io
 import re
 from collections.abc import Callable, Iterator
 from itertools import islice
-from typing import NamedTuple, TextIO
+from typing import TextIO
 
+import numpy as np
 import pandas as pd
 
 from jaxbandit.data import cells, layout
+from jaxbandit.data.contents import Contents, Parsed
 from jaxbandit.data.options import Options
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 100, 5_000
-
-
-class Parsed(NamedTuple):
-    """How the text of a file was parsed into numbers."""
-
-    written: Callable[[int], pd.Series]  # reads the column at a position again, as text
-    mark: str  # the decimal mark that pandas was given
-    usual: str  # the decimal mark that is usual with the file's separator
-    shown: list[set[str]]  # the decimal marks that the first rows of each column need
-
-
-class Contents(NamedTuple):
-    """The table in a file.
-
-    Attributes:
-        frame: The values.
-        line: Returns the line of the file that a row is on.
-        named: Whether the columns have names.
-        titles: The number of title lines above the table.
-        parsed: How its text was parsed, if it is delimited text.
-    """
-
-    frame: pd.DataFrame
-    line: Callable[[int], int] | None = None
-    named: bool = True
-    titles: int = 0
-    parsed: Parsed | None = None
 
 
 def read(text: Callable[[], TextIO], keys: set[str], options: Options) -> Contents:
@@ -81,10 +58,32 @@ def read(text: Callable[[], TextIO], keys: set[str], options: Options) -> Conten
     def line(row: int) -> int:
         return next(islice(rows(), row, None))[0]
 
-    all_text = not any(map(pd.api.types.is_numeric_dtype, frame.dtypes))
-    if names and all_text and (again := (frame == names).all(axis=1)).any():
-        raise ValueError(f"line {line(int(again.argmax()))} repeats the header; remove it")
-    usual = "," if sep == ";" else "."
-    parsed = Parsed(lambda i: read_csv(usecols=[i], dtype=str)[i].take(frame.index), mark, usual, shown)
+    def written(position: int) -> pd.Series:
+        return read_csv(usecols=[position], dtype=object)[position]
+
+    @functools.cache
+    def padded() -> set[int]:
+        whole = [i for i, dtype in enumerate(frame.dtypes) if dtype.kind in "iuf" and not shown[i]]
+        if not (whole and _has_padded(body(), sep)):
+            return set()
+        spellings = read_csv(usecols=whole, dtype=object).items()
+        return {i for i, column in spellings if _has_padded(io.StringIO("\n".join(column.dropna().unique())), sep)}
+
+    layout.check_repeats(frame, names, line)
+    parsed = Parsed(mark, "," if sep == ";" else ".", shown, lambda position: position in padded())
     titles = len(top) - len(sample) - bool(names)
-    return Contents(frame.set_axis(names or range(width), axis=1), line, bool(names), titles, parsed)
+    return Contents(frame.set_axis(names or range(width), axis=1), line, bool(names), titles, parsed, written)
+
+
+def _has_padded(stream: TextIO, sep: str) -> bool:
+    """Whether a field may be a whole number with a leading zero or plus sign. A regular expression is far slower."""
+    ends = np.isin(np.arange(256), list(f'{sep}\n\t" '.encode()))
+    while part := stream.read(2**17) + stream.readline():
+        byte = np.frombuffer(f"\n{part}\n".replace("+", "0").encode(), np.uint8)
+        digit = byte - ord("0") < 10
+        found = np.flatnonzero((byte[1:-1] == ord("0")) & digit[2:] & ~digit[:-2] & (byte[:-2] != ord(".")))
+        found = found[ends[byte[found]]] + 2
+        while len(found := found[digit[found]] + 1):
+            if ends[byte[found]].any():
+                return True
+    return False
