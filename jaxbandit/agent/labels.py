@@ -3,6 +3,7 @@
 import dataclasses
 import datetime
 import functools
+import re
 import reprlib
 from collections.abc import Hashable, Iterable
 from typing import NamedTuple
@@ -49,8 +50,16 @@ class Contexts:
     def _positions(self) -> dict[tuple[str, ...], int]:
         return {row: position for position, row in enumerate(self.values)}
 
+    @functools.cached_property
+    def _whole_numbers(self) -> list[bool]:
+        """Whether each column holds only plain whole numbers. Another table may then write its 9 as 09."""
+        return [all(re.fullmatch(r"|0|-?[1-9]\d*", x) for x in column) for column in zip(*self.values, strict=True)]
+
     def _position(self, row: Iterable[object]) -> int:
-        return self._positions.get(tuple(map(_text, row)), -1)
+        if (texts := tuple(map(_text, row))) not in self._positions and len(texts) == len(self.columns):
+            pairs = zip(texts, self._whole_numbers, strict=True)
+            texts = tuple(str(int(text)) if whole and text.isdecimal() else text for text, whole in pairs)
+        return self._positions.get(texts, -1)
 
     def number(self, context: object) -> int:
         """The number of one context, from its value or its tuple of values."""

@@ -8,6 +8,7 @@ import pandas as pd
 
 from jaxbandit.core import checks
 from jaxbandit.data.logs import MOST_CONTEXTS, Log
+from jaxbandit.data.names import places
 
 
 def checked(log: Log) -> Log:
@@ -40,8 +41,7 @@ def with_arms(log: Log, count: int, owner: str) -> Log:
 
 def with_names(log: Log, names: Sequence[Hashable]) -> Log | None:
     """`log` with the arms `names`, in that order; None if it has an arm that is not among them."""
-    places = {key: place for place, name in enumerate(names) for key in (name, str(name))}
-    moved = np.array([places.get(arm, places.get(str(arm), -1)) for arm in log.arms])
+    moved = np.array(places(log.arms, names, by_value=True))
     if moved.min() < 0:
         return None
     return dataclasses.replace(log, actions=moved[log.actions], arms=tuple(names))

@@ -1,6 +1,7 @@
 """Chooses the rows for each part of a split."""
 
 import datetime
+import numbers
 from typing import TypeAlias
 
 import numpy as np
@@ -47,7 +48,10 @@ def first_part(
 def _before(times: np.ndarray | None, at: Time) -> np.ndarray:
     if times is None:
         raise ValueError(f"at={at!r} needs the time of each row; pass time= to data.log")
-    first = times < (_as_date(at) if times.dtype.kind == "M" else checks.number("at", at))
+    if times.dtype.kind == "M":
+        first = times < _as_date(at)
+    else:  # a float would round a time such as nanoseconds since 1970
+        first = times < (int(at) if isinstance(at, numbers.Integral) else checks.number("at", at))
     if first.all() or not first.any():
         raise ValueError(
             f"at must be after the first time, {times.min()}, and at most the last, {times.max()}; got {at!r}"

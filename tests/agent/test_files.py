@@ -230,7 +230,7 @@ def test_the_sample_with_contexts_carries_on():
 
 def test_the_sample_with_features_keeps_its_preprocessing():
     agent = jb.Agent.load(SAMPLES / "features.npz")
-    log = data.log(VISITS, propensity=1 / 3, context=["device", "age"], standardize=True)
+    log = data.log(VISITS, propensity=1 / 3, context=["device", "age"], constant=False)
     assert agent.learner == learners.LinUCB(alpha=0.5) and agent.preprocessing == log.preprocessing
     x, paid = log.features[log.actions == 2], log.rewards[log.actions == 2]
     np.testing.assert_allclose(

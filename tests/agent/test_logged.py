@@ -1,5 +1,7 @@
 """Training on a log, and going on from there."""
 
+import io
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -48,7 +50,7 @@ def test_the_gradient_bandit_takes_importance_weighted_steps_in_order_of_time():
 
 
 def test_linucb_fits_ridge_regressions_and_keeps_the_preprocessing():
-    log = data.log(FRAME, context=["device", "age"], standardize=True)
+    log = data.log(FRAME, context=["device", "age"], constant=False)
     agent = jb.train(log, learners.LinUCB())
     x = np.column_stack([FRAME.device == "desk", FRAME.device == "phone", (FRAME.age - FRAME.age.mean())])
     x[:, 2] /= FRAME.age.std(ddof=0)
@@ -232,6 +234,14 @@ def test_an_agent_from_an_environment_reads_a_saved_logs_columns_as_they_are():
     pd.testing.assert_frame_equal(offline.evaluate(saved, agent)[:2], offline.evaluate(log, agent)[:2])
     with pytest.raises(ValueError, match="reads 2 features, but the log has 1"):
         offline.evaluate(data.log(frame, context="feature_0"), agent)
+
+
+def test_numbers_as_names_match_another_spelling_of_them():
+    frame = pd.DataFrame({"action": [9.9, 7.0] * 4, "reward": [1, 0] * 4, "hour": [9] * 4 + [10] * 4})
+    agent = jb.train(data.log(frame, propensity=0.5, context="hour"), learners.EpsilonGreedy(0.3))
+    later = data.log(io.StringIO("action,reward,hour\n9.90,1,09\n007,0,09\n"), propensity=0.5, context="hour")
+    assert later.arms == ("007", "9.90")
+    assert jb.train(later, agent).state.states.total.value.tolist() == [[0, 3], [0, 2]]
 
 
 def test_a_nan_names_its_row():

@@ -118,3 +118,9 @@ def test_a_frame_keeps_a_context_column_that_has_the_name_of_another():
     saved = data.log(frame, reward="paid", propensity=0.5, context=["time", "reward"], time="stamp").to_frame()
     expected = {"time": ["am", "pm"], "reward_": [5, 6], "action": [0, 1], "reward": [0, 1], "propensity": [0.5] * 2}
     assert list(saved.to_dict("list").items()) == [*expected.items(), ("time_", [77, 55])]
+
+
+def test_a_split_at_a_time_in_nanoseconds_is_exact():
+    start = 1_700_000_000_000_000_000
+    frame = pd.DataFrame({"action": [0, 1] * 2, "reward": [1, 2, 3, 4], "when": start + np.array([3, 1, 2, 0])})
+    assert data.log(frame, propensity=0.5, time="when").split(at=start + 2)[0].rewards.tolist() == [2, 4]
