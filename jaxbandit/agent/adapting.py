@@ -1,22 +1,19 @@
-"""Prepares an agent's learner for its problem, and changes that learner later."""
+"""Prepares an agent's learner for its problem."""
 
 import dataclasses
-from collections.abc import Iterator
 
 import jax
 import numpy as np
 
-from jaxbandit.agent import states, steps
 from jaxbandit.agent.labels import Labels
 from jaxbandit.agent.record import Record
 from jaxbandit.core import checks
 from jaxbandit.core.protocols import Learner
 from jaxbandit.core.records import Spec
-from jaxbandit.engine import rounds, shares
+from jaxbandit.engine import shares
 from jaxbandit.engine.contexts import Wrapper, adapt
 from jaxbandit.engine.mistakes import user_errors
 from jaxbandit.engine.setup import MAX_HORIZON, checked_horizon
-from jaxbandit.engine.top_k import TopK
 
 # If no horizon is given, the prepared learner must be the same for both of these horizons.
 _TRIAL_HORIZONS = (10**6, 2 * 10**6)
@@ -80,27 +77,3 @@ def extended(record: Record, rounds: int) -> Record:
     with user_errors():
         learner, horizon = tuned_for(record.given, record.spec, record.horizon, end)
     return record._replace(learner=learner, horizon=horizon)
-
-
-def _classes(learner: Learner) -> Iterator[type]:
-    yield type(learner)
-    if isinstance(learner, Wrapper | TopK):
-        yield from _classes(learner.learner)
-
-
-def with_learner(record: Record, learner: Learner) -> Record:
-    """`record` with other settings, if what the agent has learnt keeps its meaning under them."""
-    ready = adapted(checked_learner(learner), record.spec, record.horizon)
-    if list(_classes(ready)) != list(_classes(record.learner)):
-        raise TypeError(f"learner must be {record.given!r} with other settings, got {learner!r}. Train a new agent.")
-    untuned = record.untuned and needs_horizon(learner, record.spec)
-    changed = with_backlog(record._replace(given=learner, learner=ready, untuned=untuned, backlog=record.spec.backlog))
-    old, new = steps.Steps.of(record), steps.Steps.of(changed)
-    before, after = (states.to_arrays(each.call(rounds.first_state)) for each in (old, new))
-    same_start = before.keys() == after.keys() and all(np.array_equal(before[name], after[name]) for name in before)
-    if not same_start or (record.waiting and old.feedback_shapes() != new.feedback_shapes()):
-        raise ValueError(
-            f"{learner!r} starts from another state than {record.given!r}, so the setting that differs is part of what "
-            "the agent has learnt. Train a new agent with it."
-        )
-    return changed._replace(stopped=record.stopped and new.should_stop(changed))

@@ -9,7 +9,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 from jax import Array
 
-from jaxbandit.agent import adapting, files, problems, rewards, steps, warm_start
+from jaxbandit.agent import adapting, changes, files, problems, rewards, steps, warm_start
 from jaxbandit.agent.labels import Labels
 from jaxbandit.agent.monte_carlo import checked_draws
 from jaxbandit.agent.observations import observation
@@ -68,7 +68,7 @@ class Agent:
                 spec = dataclasses.replace(spec, rewards=adapting.accepted_rewards(learner, spec))
         record = adapting.new_record(learner, spec, seed, horizon, Labels.of(env_or_spec))
         self._steps = steps.Steps.of(record)
-        self._record = self._steps.started(record)
+        self._record = self._steps.started(record)._replace(from_env=isinstance(env_or_spec, Environment))
 
     def __repr__(self) -> str:
         return f"<Agent {self._record.given!r} after {self.t} rounds, {len(self._record.waiting)} waiting for a reward>"
@@ -83,13 +83,14 @@ class Agent:
         """The learner as it runs: its defaults are filled in, and a context-free learner has one copy per context.
 
         To change a setting, assign a learner of the same class, as in `agent.learner = EpsilonGreedy(0.05)`. The agent
-        keeps what it has learnt. A setting that shapes the first state, such as `ridge`, cannot be changed.
+        keeps what it has learnt. A setting that gives the state its meaning cannot be changed: one that shapes the
+        first state, such as `ridge`, a whole number, such as `window`, or any setting of a learner that stops.
         """
         return self._record.learner
 
     @learner.setter
     def learner(self, learner: Learner) -> None:
-        self._record = adapting.with_learner(self._record, learner)
+        self._record = changes.with_learner(self._record, learner)
         self._steps = steps.Steps.of(self._record)
 
     @property
@@ -144,12 +145,12 @@ class Agent:
         Returns:
             The number of the chosen arm. For a slate, it is a list of arms.
         """
-        self._record.check_can_play()
+        self._record.check_running("; call recommend() for its arm")
+        self._record.check_tuned()
         record = adapting.with_backlog(self._record)
         move = self._decide(observation(record, context, features, available))
-        arms, t, pulls = _arms(move), record.t + 1, record.pulls.copy()
-        pulls[arms] += 1
-        self._record = record._replace(t=t, waiting=record.waiting.insert(t, move), pulls=pulls)
+        arms, t = _arms(move), record.t + 1
+        self._record = record._replace(t=t, waiting=record.waiting.insert(t, move), pulls=record.counted(arms, 1))
         return arms[0] if record.spec.slate is None else arms
 
     def recommend(self) -> Action:
@@ -232,11 +233,10 @@ class Agent:
         Args:
             t: A waiting round, or a sequence of them.
         """
-        waiting, pulls = self._record.waiting, self._record.pulls.copy()
         for each in rewards.waiting_rounds(self._record, t):
-            pulls[_arms(waiting[each])] -= 1
-            waiting = waiting.remove(each)
-        self._record = self._record._replace(waiting=waiting, pulls=pulls)
+            waiting = self._record.waiting
+            pulls = self._record.counted(_arms(waiting[each]), -1)
+            self._record = self._record._replace(waiting=waiting.remove(each), pulls=pulls)
 
     def problem(self, env: Environment) -> Environment:
         """Return `env` as the agent left it. Every seed plays that one problem, with rounds that are new to the agent.
@@ -253,12 +253,8 @@ class Agent:
             env: The environment that it will play. This must have the agent's arms and side information. If it draws a
                 problem for each seed, and the agent was trained on one of them, pass `agent.problem(env)`.
         """
-        learner, problem = warm_start.of(self._record, env), self._record.problem
-        if problem is not None and problem.env == problems.identity(env) and problems.is_drawn(env):
-            raise ValueError(
-                f"env draws another problem for each seed, but the agent has learnt only that of seed {problem.seed}. "
-                "To go on in that one, first set env = agent.problem(env)."
-            )
+        learner = warm_start.of(self._record, env)
+        problems.check_own(env, self._record.problem)
         return learner
 
     def save(self, path: str | os.PathLike[str]) -> None:

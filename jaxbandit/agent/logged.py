@@ -84,12 +84,16 @@ def _new(log: Log, learner: Learner, horizon: int | None, seed: int) -> Record:
 
 
 def _going_on(log: Log, record: Record, horizon: int | None, seed: int | None) -> Record:
-    if horizon is not None or seed not in (None, record.seed):
+    if (horizon is not None and not record.untuned) or seed not in (None, record.seed):
         raise ValueError("learner is an Agent, which has its own horizon and seed. Do not pass horizon= or seed=.")
     record.check_running(", so it cannot learn any more")
     if count := seen.count(record.seen, log):
         warn(f"the agent has already learnt from {count:,} of these {len(log):,} rows, which now count twice")
-    return adapting.extended(record._replace(labels=matching.labels(log, record, "the agent")), len(log))
+    end = record.t + len(log) if horizon is None else checks.integer("horizon", horizon, record.t + len(log))
+    record = adapting.extended(record._replace(labels=matching.labels(log, record, "the agent")), end - record.t)
+    if horizon not in (None, record.horizon):
+        raise ValueError(f"the state of {record.given!r} depends on its horizon. Train a new agent with horizon=.")
+    return record._replace(untuned=record.untuned and horizon is None)
 
 
 def _rows(log: Log, record: Record) -> _Rows:

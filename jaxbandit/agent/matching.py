@@ -1,6 +1,7 @@
 """Matches a log to a learner or an agent. In each function, `owner` is the agent's name for messages."""
 
 import dataclasses
+from collections.abc import Collection
 
 import numpy as np
 
@@ -88,26 +89,29 @@ def _contexts(log: Log, count: int, known: Contexts | None, owner: str) -> np.nd
     return np.array(labels.tolist(), int)[codes]
 
 
-def _as_given(plan: Preprocessing) -> Preprocessing:
-    """`plan` without its constant, and with its numbers in their own units."""
+def _without(plan: Preprocessing, options: Collection[str]) -> Preprocessing:
+    """`plan` as it would be with these `options` of `data.log` set to False."""
     steps = tuple(
-        step._replace(treatment="as given", mean=0.0, scale=1.0) if step.treatment == "standardised" else step
+        step._replace(treatment="as given", mean=0.0, scale=1.0)
+        if step.treatment == "standardised" and "standardize" in options
+        else step
         for step in plan.steps
     )
-    return dataclasses.replace(plan, steps=steps, constant=False)
+    return dataclasses.replace(plan, steps=steps, constant=plan.constant and "constant" not in options)
 
 
 def _first_plan(log: Log, record: Record, owner: str) -> Preprocessing:
-    """How an agent with no preprocessing reads `log`: as the log does if that fits, or else with its columns as given.
+    """How an agent with no preprocessing reads `log`.
 
-    If it has learnt only from features that it was handed, the log's constant cannot be one of them.
+    Its features have a meaning that the log does not know, so the columns get only what the user asked for. Only a new
+    agent with a `Spec` may be meant for the log's own features.
     """
-    own, given, count = log.preprocessing, _as_given(log.preprocessing), record.spec.features
-    for plan in [given] if own.constant and record.t and not record.seen else [own, given]:
+    asked, count = _without(log.preprocessing, log._defaults), record.spec.features
+    for plan in [asked] if record.t or record.from_env else [asked, log.preprocessing]:
         if len(plan.features) == count:
             return plan
     raise ValueError(
-        f"{owner} reads {count} features, but the log has {len(given.features)}. "
+        f"{owner} reads {count} features, but the log has {len(asked.features)}. "
         "Pass the same columns as context= to data.log."
     )
 
@@ -116,7 +120,7 @@ def _features(log: Log, plan: Preprocessing, owner: str) -> np.ndarray:
     """The features that `plan` makes from the log's columns, which it finds by name."""
     if plan == log.preprocessing:
         return log.features
-    given = dataclasses.replace(log, preprocessing=_as_given(log.preprocessing))
+    given = dataclasses.replace(log, preprocessing=_without(log.preprocessing, log._defaults))
     columns, numbered = [step.column for step in plan.steps], numbered_features(len(plan.features))
     simulated = given.preprocessing.features == numbered
     if plan == given.preprocessing or (simulated and set(columns) != set(numbered)):

@@ -16,7 +16,7 @@ from jaxbandit.core.records import Feedback, Round
 from jaxbandit.engine import contract, dependence, keys
 from jaxbandit.engine.setup import as_arrays
 from jaxbandit.envs.rows import Deck
-from jaxbandit.envs.wrappers import Wrapper, built_in
+from jaxbandit.envs.wrappers import Wrapper, built_in, nested
 from jaxbandit.support.digests import digest
 from jaxbandit.typing import Diagnostics, Key, Noise, State
 
@@ -29,12 +29,14 @@ class Problem(NamedTuple):
         seed: The seed that drew its first state.
         played: The number of its rounds that were played.
         state: The arrays of its state after those rounds, by name.
+        drawn: The number of rounds whose random numbers are used up, in this environment and in earlier ones.
     """
 
     env: str
     seed: int
     played: int
     state: dict[str, np.ndarray]
+    drawn: int
 
 
 @built_in
@@ -85,7 +87,8 @@ class Continued(Wrapper):
         return super().feedback_delay(feedback._replace(obs=obs), self._own(key))
 
     def diagnostics(self, state: State, t: Array) -> Diagnostics:
-        return super().diagnostics(state, t + self.played)
+        """None after earlier rounds, because a total such as `fixed_regret` would include them."""
+        return super().diagnostics(state, t) if self.start is None else {}
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.env!r}, played={self.played})"
@@ -93,7 +96,8 @@ class Continued(Wrapper):
 
 def identity(env: Environment) -> str:
     """A checksum of the classes and the settings of `env`, which is the same in every process."""
-    writer = Writer()
+    with jax.enable_x64(False):  # so that neither the precision nor the type of a number matters
+        writer, env = Writer(), as_arrays(env)
     return digest(json.dumps(writer.write(env)), *writer.arrays.values())
 
 
@@ -105,19 +109,33 @@ def continued(env: Environment, problem: Problem | None, own_seed: int, seed: in
     """
     checks.instance("env", env, Environment, "envs.Bernoulli([0.1, 0.9])")
     if isinstance(env, Continued):
-        seed, env = env.drawn_by, env.env
-    if problem is not None and problem.env == identity(env):
-        return Continued(env, problem.seed, problem.played, problem.state)
-    return Continued(env, (own_seed if problem is None else problem.seed) if seed is None else seed)
+        start = env.replace(stream=None)
+    else:
+        start = Continued(env, (own_seed if problem is None else problem.seed) if seed is None else seed)
+    if problem is None or problem.env != identity(start.env):
+        return start
+    if isinstance(env, Continued) and (env.drawn_by != problem.seed or env.played > problem.played):
+        return start  # another agent's problem
+    return Continued(start.env, problem.seed, problem.played, problem.state)
 
 
-def left(env: Environment, seed: int, rounds: int, state: State) -> Problem:
+def left(env: Environment, seed: keys.Later, rounds: int, state: State) -> Problem:
     """The problem after a run of `rounds` rounds on `seed`, which left `env` in `state`."""
-    start = env if isinstance(env, Continued) else Continued(env, seed)
-    return Problem(identity(start.env), start.drawn_by, start.played + rounds, states.to_arrays(state))
+    start = env if isinstance(env, Continued) else Continued(env, seed.seed)
+    arrays = states.to_arrays(state)
+    return Problem(identity(start.env), start.drawn_by, start.played + rounds, arrays, seed.rounds + rounds)
 
 
-def is_drawn(env: Environment) -> bool:
+def check_own(env: Environment, problem: Problem | None) -> None:
+    """Refuse the environment of `problem`, or a wrapper around it, if each seed would draw another problem."""
+    if problem is not None and any(identity(inner) == problem.env for inner in nested(env)) and _is_drawn(env):
+        raise ValueError(
+            f"env draws another problem for each seed, but the agent has learnt only that of seed {problem.seed}. "
+            "To go on in that one, first set env = agent.problem(env)."
+        )
+
+
+def _is_drawn(env: Environment) -> bool:
     """Whether each seed of `env` has a problem of its own. Another order of a table's rows is not another problem."""
 
     def first(env: Environment, key: Key) -> State:

@@ -34,6 +34,7 @@ class Record(NamedTuple):
         seen: The logged rows that it has learnt from.
         problem: Where it left the last environment that it played.
         untuned: Whether the learner needs a horizon to play, and `horizon` is only the number of its logged rows.
+        from_env: Whether the spec, and so the meaning of the features, is that of an environment.
     """
 
     given: Learner
@@ -52,6 +53,7 @@ class Record(NamedTuple):
     seen: tuple[Seen, ...] = ()
     problem: Problem | None = None
     untuned: bool = False
+    from_env: bool = False
 
     @property
     def name(self) -> str:
@@ -63,11 +65,18 @@ class Record(NamedTuple):
         if self.stopped:
             raise ValueError(f"{self.given!r} has stopped after {self.t} rounds{remedy}")
 
-    def check_can_play(self) -> None:
-        """Raise an error if the agent cannot play another round."""
-        self.check_running(", so it cannot play any more; call recommend() for its arm")
+    def check_tuned(self) -> None:
+        """Raise an error if the learner needs a horizon before it can play."""
         if self.untuned:
             raise ValueError(
                 f"{self.given!r} has a setting that depends on the horizon, and it is tuned only to its {self.t:,} "
-                "logged rows. To let it play, pass horizon= to train: the rows plus the rounds that it will play."
+                "logged rows. To let it play, pass horizon= when you train it on the log: the number of rows plus the "
+                "rounds that it will play."
             )
+
+    def counted(self, arms: list[int] | slice, change: int | np.ndarray) -> np.ndarray:
+        """A read-only copy of `pulls`, with `change` added for `arms`."""
+        pulls = self.pulls.copy()
+        pulls[arms] += change
+        pulls.setflags(write=False)
+        return pulls

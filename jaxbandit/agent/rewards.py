@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 import jax
 import numpy as np
+import pandas as pd
 
 from jaxbandit.agent.record import Record
 from jaxbandit.core import checks
@@ -46,6 +47,8 @@ def paid(record: Record, reward: PyTree, t: int | Sequence[int] | None) -> dict[
         )
     else:
         due = sorted(record.waiting) if rewards else []
+        if isinstance(reward, pd.Series) and list(reward.index) != due and set(reward.index) == set(due):
+            raise ValueError("reward has the waiting rounds as its index, in another order. Pass t=reward.index.")
     if len(due) != len(rewards):
         raise ValueError(f"t must give one round for each of the {len(rewards)} reward(s), got {reprlib.repr(due)}")
     with jax.enable_x64(record.x64):

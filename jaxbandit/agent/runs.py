@@ -89,13 +89,13 @@ class Run:
         self.horizon, seed = checked_horizon(horizon), None if seed is None else checks.integer("seed", seed, 0)
         if isinstance(learner, Record):
             record, env = learner, problems.continued(env, learner.problem, learner.seed, seed)
-            learner, name = warm_start.of(record, env), record.name
-            self.seed = record.seed if seed is None else seed
-            stream: keys.Seed = keys.Later(self.seed, record.t)
+            learner, name, self._before = warm_start.of(record, env), record.name, record.t
+            drawn = max(record.t, env.played, record.problem.drawn if record.problem else 0)
+            self._keys = keys.Later(record.seed if seed is None else seed, drawn)
         else:
-            name, self.seed, stream = repr(type(learner).__name__), seed or 0, seed or 0
-        self.case = Case.of(name, learner, env, self.horizon, metrics)
-        setup = self.case.setup._replace(seed=stream)
+            name, self._before, self._keys = repr(type(learner).__name__), 0, keys.Later(seed or 0, 0)
+        self.case, self.seed = Case.of(name, learner, env, self.horizon, metrics), int(self._keys.seed)
+        setup = self.case.setup._replace(seed=self._keys)
         self.setup = as_arrays(setup if draws is None else setup._replace(learner=MonteCarlo(setup.learner, draws)))
         program = programs.Program.of(self.setup)  # so that what `simulate` would refuse is refused here
         program.check_memory(self.case.owners)
@@ -106,13 +106,16 @@ class Run:
     def _call(self, function: Callable[..., T], *args: PyTree) -> T:
         return programs.compiled(function, self.setup, *args, owners=self.case.owners)(self.setup, *args)
 
+    def _round(self, t: int) -> str:
+        return f"round {self._before + t}"
+
     def play(self) -> Iterator[Row]:
         """Play until the horizon or until the learner stops. Yield each chunk's rows, and update `state` and `t`."""
         self.setup, self.t = jax.device_put(self.setup), 0
         length = max(1, min(_CHUNK_ROUNDS, _CHUNK_BYTES // max(memory.size_of(self.row), 1)))
         step = functools.partial(_advance, self._play, self.row, length)
         chunks = HostLoop(step, length, self.case.name, self.case.owners).run(
-            (self.setup,), self._call(rounds.start), self.horizon, self.seed, lambda done: f"round {done + 1}"
+            (self.setup,), self._call(rounds.start), self.horizon, self.seed, lambda done: self._round(done + 1)
         )
         for self.state, rows, count in chunks:
             before, self.t = self.t, int(self.state.stopped or self.t + count)
@@ -126,9 +129,9 @@ class Run:
             return self.state.learner
         state, fault = self._call(_settle, self.state, np.int32(self.t))
         if fault:
-            raise faults.explained(self.case.name, self.seed, f"on the feedback delivered after round {self.t}", fault)
+            raise faults.explained(self.case.name, self.seed, f"on feedback after {self._round(self.t)}", fault)
         return state
 
     def problem(self) -> problems.Problem:
         """After `play`, where the run left its environment."""
-        return problems.left(self.case.given[1], self.seed, self.t, self.state.env)
+        return problems.left(self.case.given[1], self._keys, self.t, self.state.env)

@@ -3,7 +3,7 @@
 from jax import Array
 
 from jaxbandit.agent import states
-from jaxbandit.agent.adapting import tuned_for
+from jaxbandit.agent.adapting import extended, tuned_for
 from jaxbandit.agent.labels import Labels, numbered_features
 from jaxbandit.agent.record import Record
 from jaxbandit.core import checks
@@ -79,7 +79,9 @@ class SlateWarmStart(WarmStart, SlateLearner):
 def of(record: Record, env: Environment) -> Learner:
     """The learner, if `env` has the agent's arms and side information."""
     spec = checks.instance("env", env, Environment, "envs.Bernoulli([0.1, 0.9])").spec
-    record.check_can_play()
+    record.check_running(", so it cannot play any more")
+    if record.untuned and extended(record, MAX_HORIZON - record.t).horizon == record.horizon:
+        record.check_tuned()  # its state depends on the horizon, so `prepare` cannot tune it to the run
     read = inputs(record.given)
     for field in ("arms", *["contexts"] * ("context" in read), *["features"] * ("features" in read)):
         if (mine := getattr(record.spec, field)) != (theirs := getattr(spec, field)):

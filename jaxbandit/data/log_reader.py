@@ -166,7 +166,9 @@ def log(
     elif propensity is not None:
         propensities = np.full(rows, checks.number("propensity", propensity, 0, 1, open_low=True))
     actions = names.arms(table, roles["action"]) if arms is None else _among(table, roles["action"], arms)
+    defaults: tuple[str, ...] = ()
     if preprocessing is None:
+        defaults = tuple(name for name, x in [("standardize", standardize), ("constant", constant)] if x is None)
         standardize = True if standardize is None else standardize
         constant = bool(context) if constant is None else constant
         preprocessing, values = preparing.plan(table, positions, True, standardize, constant, time=clock)
@@ -176,6 +178,16 @@ def log(
     footers.check(table, [paid, *values], actions)
     tidied, times = _tidied(preprocessing, values, rows), None if clock is None else times_in(table, clock)
     groups = None if user is None else names.groups(table, user).to_categorical()
-    result = Log(actions.codes, paid, propensities, actions.names, tidied, preprocessing, times=times, groups=groups)
+    result = Log(
+        actions.codes,
+        paid,
+        propensities,
+        actions.names,
+        tidied,
+        preprocessing,
+        times=times,
+        groups=groups,
+        _defaults=defaults,
+    )
     vars(result).update(_table_index=table.frame.index)
     return checked(result)

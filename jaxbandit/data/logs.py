@@ -4,7 +4,7 @@ import dataclasses
 import datetime
 import functools
 import reprlib
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable, Iterator
 
 import numpy as np
 import pandas as pd
@@ -44,6 +44,7 @@ class Log:
     preprocessing: Preprocessing
     times: np.ndarray | None = dataclasses.field(default=None, kw_only=True)
     groups: pd.Categorical | None = dataclasses.field(default=None, kw_only=True)
+    _defaults: tuple[str, ...] = dataclasses.field(default=(), kw_only=True)  # options that the user left out
     _origin: object = dataclasses.field(default=None, kw_only=True)  # where a simulated log left its environment
 
     def __len__(self) -> int:
@@ -155,14 +156,17 @@ class Log:
         others = {"time": self.times, "group": self.groups}
         if self.times is not None and np.array_equal(self.context.get("time"), self.times):
             del others["time"]
-        named: dict[Hashable, object] = {}
-        for name, values in [*decisions.items(), *self.context.items(), *others.items()]:
-            while name in named:
-                name = f"{name}_"
-            named[name] = values
-        names, ends = list(named), (len(decisions), len(named) - len(others))
-        order = [*names[ends[0] : ends[1]], *names[: ends[0]], *names[ends[1] :]]
-        return pd.DataFrame({name: named[name] for name in order if named[name] is not None})
+        taken: set[Hashable] = {*decisions}
+
+        def renamed(columns: Iterable[tuple[Hashable, object]]) -> Iterator[tuple[Hashable, object]]:
+            for name, values in columns:
+                while name in taken:
+                    name = f"{name}_"
+                taken.add(name)
+                yield name, values
+
+        everything = [*renamed(self.context.items()), *decisions.items(), *renamed(others.items())]
+        return pd.DataFrame({name: values for name, values in everything if values is not None})
 
     def __repr__(self) -> str:
         chances = "no propensities"

@@ -57,15 +57,18 @@ def for_copy(learner: Tree, rates: Rates, contexts: int, visits: Array, t: Array
     return structure.unflatten(leaves)
 
 
+def changed_whole_numbers(one: PyTree, other: PyTree) -> list[str]:
+    """The paths of the settings that differ between two prepared learners, and that may not change during a run."""
+    old, new = ({jax.tree_util.keystr(path): x for path, x in jax.tree.leaves_with_path(each)} for each in (one, other))
+    whole = [path for path in old if path in new and jnp.issubdtype(jnp.result_type(new[path]), jnp.integer)]
+    fixed = [path for path in whole if ".rates[" not in path and not path.endswith(".horizon")]
+    return [path for path in fixed if old[path] is not new[path] and not np.array_equal(old[path], new[path])]
+
+
 def only_rates_differ(one: PyTree, other: PyTree) -> bool:
     """Whether two prepared learners differ only in settings that may change during a run."""
-    if _sizes(one) != _sizes(other) or jax.tree.structure(one) != jax.tree.structure(other):
-        return False
-    named = [(jax.tree_util.keystr(path), leaf) for path, leaf in jax.tree.leaves_with_path(one)]
-    return all(
-        ".rates[" in path or _is_rate(path, (old, new)) or old is new or np.array_equal(old, new)
-        for (path, old), new in zip(named, jax.tree.leaves(other), strict=True)
-    )
+    same_form = _sizes(one) == _sizes(other) and jax.tree.structure(one) == jax.tree.structure(other)
+    return same_form and not changed_whole_numbers(one, other)
 
 
 def _sizes(learner: PyTree) -> tuple[object, list[tuple[int, ...]]]:

@@ -36,7 +36,7 @@ def simulate_log(
     Returns:
         A `Log`. A discrete context is in the column `context`, and features are in `feature_0`, `feature_1`, and so
             on, as the learner saw them. If the environment changes between rounds, their numbers are the log's times.
-            Call `to_frame()` to get a table that you can save.
+            Call `to_frame()` to get a table that you can save. To read such times back, pass `time="time"`.
     """
     start = learner.record if isinstance(learner, Agent) else checked_learner(learner)
     own = learner.record.labels if isinstance(learner, Agent) else Labels()

@@ -1,6 +1,7 @@
 """Cancelling a round, and changing a setting."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import jaxbandit as jb
@@ -63,17 +64,33 @@ def test_a_change_that_would_misread_the_state_is_refused():
     assert agent.learner == learners.LinUCB()
 
 
-def test_a_stopped_agent_goes_on_under_a_stricter_rule():
-    class Stops(learners.UCB1, jb.Identifier):
-        last: int = 3
+@pytest.mark.parametrize(
+    ("learner", "other", "cause"),
+    [
+        (learners.SlidingWindowUCB(120), learners.SlidingWindowUCB(70), "a whole number such as window"),
+        (*(learners.Restarting(learners.UCB1(), learners.CUSUM(n)) for n in (100, 50)), "such as warmup"),
+        (learners.Racing(0.5), learners.Racing(1e-12), "its rule for stopping"),
+    ],
+)
+def test_a_setting_that_the_state_depends_on_stays(learner, other, cause):
+    with pytest.raises(ValueError, match=cause):
+        jb.Agent(learner, COINS, horizon=1000).learner = other
 
-        def should_stop(self, state, spec, t):
-            return t >= self.last
 
-    agent = jb.train(COINS, Stops(), horizon=10)
-    for last, stopped in [(2, True), (5, False)]:
-        agent.learner = Stops(last=last)
-        assert agent.stopped is stopped
+def test_a_changed_copy_of_the_running_learner_keeps_its_open_defaults(tmp_path):
+    agent = jb.Agent(learners.MOSS(), jb.Spec(2, contexts=9), horizon=600)
+    agent.learner = agent.learner.replace(learner=agent.learner.learner.replace(c=2.0))
+    agent.save(tmp_path / "agent.npz")
+    assert jb.Agent.load(tmp_path / "agent.npz").record.given == learners.MOSS(c=2.0)
+
+
+def test_rewards_whose_index_contradicts_their_order_are_refused():
+    agent = jb.Agent(learners.UCB1(), COINS)
+    arms, rewards = [agent.act(), agent.act()], pd.Series({2: 1.0, 1: 0.0})
+    with pytest.raises(ValueError, match=r"Pass t=reward\.index"):
+        agent.update(rewards)
+    agent.update(rewards, t=rewards.index)
+    assert agent.state.total.value.tolist() == np.eye(3)[arms[1]].tolist()
 
 
 @pytest.mark.parametrize("learner", [learners.BetaThompson(), learners.IgnoreContext(learners.BetaThompson())])

@@ -85,13 +85,31 @@ def test_another_environment_starts_at_its_first_round():
 
 def test_a_simulation_goes_on_in_the_agents_problem():
     agent = jb.train(DRAWN, learners.Uniform(), horizon=6000, seed=7)
-    with pytest.raises(ValueError, match=r"only that of seed 7.*agent\.problem\(env\)"):
-        agent.warm_start(DRAWN)
+    for env in (DRAWN, envs.Delayed(DRAWN, 5)):
+        with pytest.raises(ValueError, match=r"only that of seed 7.*agent\.problem\(env\)"):
+            agent.warm_start(env)
     own = agent.problem(DRAWN)
     runs = [jb.rollout(own, agent.warm_start(own), horizon=100, seed=seed) for seed in (7, 8)]
     original = jb.rollout(DRAWN, learners.Uniform(), horizon=100, seed=7)
     assert all((run.means == original.means).all() for run in runs)
     assert (runs[0].reward != original.reward).any() and (runs[0].reward != runs[1].reward).any()
+
+
+def test_the_rounds_after_a_part_of_a_log_are_new():
+    env = envs.Gaussian([0.0, 0.0])
+    log = offline.simulate_log(env, EXPLORER, horizon=200)
+    later = offline.simulate_log(env, jb.train(log.split()[1], EXPLORER), horizon=100)
+    assert not np.isin(later.rewards, log.rewards).any()
+
+
+def test_any_learner_or_agent_can_play_an_agents_problem():
+    table = np.repeat([[0.0, 0.5], [1.0, 1.0]], 20, axis=0)
+    with jax.enable_x64():  # the precision does not make it another environment
+        agent = jb.train(envs.Adversarial(table), learners.Uniform(), horizon=20)
+    own = agent.problem(envs.Adversarial(table.astype(np.float32)))
+    assert (offline.simulate_log(own, jb.Agent(EXPLORER, own), horizon=20).rewards == 1).all()
+    result = jb.simulate(own, EXPLORER, horizon=20, seeds=2)
+    assert (result.final("reward") == 20).all() and "fixed_regret" not in result.data
 
 
 def test_late_feedback_keeps_its_schedule():

@@ -184,11 +184,13 @@ def test_a_horizon_is_not_guessed_for_later_rounds(tmp_path):
     jb.train(LOG, learners.MOSS()).save(tmp_path / "agent.npz")
     agent = jb.Agent.load(tmp_path / "agent.npz")
     assert agent.probabilities().tolist() == [0, 0, 1]
-    for call in (agent.act, lambda: agent.warm_start(COINS), lambda: jb.train(COINS, agent, horizon=10)):
+    for call in (agent.act, lambda: jb.train(LOG, learners.SlidingWindowUCB()).warm_start(COINS)):
         with pytest.raises(ValueError, match=r"tuned only to its 400 logged rows. To let it play, pass horizon="):
             call()
-    agent.learner = learners.MOSS(horizon=20_000)
-    assert agent.warm_start(COINS).learner.horizon == 20_000
+    later = data.log(FRAME.assign(reward=1 - PAID))
+    assert jb.train(later, agent).record.untuned
+    for tuned in (jb.train(COINS, agent, horizon=4600), jb.train(later, agent, horizon=5000)):
+        assert tuned.learner.horizon == 5000 and tuned.act() in range(3)
 
 
 def test_a_log_without_propensities_trains_only_learners_that_need_none():
@@ -234,6 +236,19 @@ def test_an_agent_from_an_environment_reads_a_saved_logs_columns_as_they_are():
     pd.testing.assert_frame_equal(offline.evaluate(saved, agent)[:2], offline.evaluate(log, agent)[:2])
     with pytest.raises(ValueError, match="reads 2 features, but the log has 1"):
         offline.evaluate(data.log(frame, context="feature_0"), agent)
+    with pytest.raises(ValueError, match="reads 2 features, but the log has 1"):
+        jb.train(data.log(frame, context="feature_0"), jb.Agent(learners.LinUCB(), env))
+
+
+@pytest.mark.parametrize(
+    ("asked", "features", "expected"),
+    [({}, 1, [30]), ({"constant": True}, 2, [30, 1]), ({"standardize": True}, 1, [-1]), ({}, 2, [-1, 1])],
+)
+def test_an_agent_with_a_spec_gets_the_features_that_were_asked_for(asked, features, expected):
+    frame = pd.DataFrame({"action": [0, 1], "reward": [0, 1], "age": [30, 50]})
+    log = data.log(frame, propensity=0.5, context="age", **asked)
+    agent = jb.train(log, jb.Agent(learners.LinUCB(), jb.Spec(2, features=features)))
+    assert agent.preprocessing.apply(frame)[0].tolist() == expected
 
 
 def test_numbers_as_names_match_another_spelling_of_them():
