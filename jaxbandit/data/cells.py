@@ -7,6 +7,9 @@ from collections.abc import Iterable
 EXACT = 2**53
 """A float holds every whole number below this one."""
 
+EXACT_IN_SHEETS = 10**15
+"""A spreadsheet keeps 15 digits of a number that is typed or imported, and puts zeros for the others."""
+
 BOOLEANS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 _MISSING = {"", "?", "na", "n/a", "nan", "null", "<na>", "\\n"}
 _MISSING |= {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}  # a spreadsheet's errors
@@ -79,4 +82,4 @@ def number(text: str, mark: str) -> float:
     """The value of `plain` text that is a number under the decimal `mark`. A percentage is a number of hundredths."""
     if text.endswith((")", "-")):  # as accountants write a negative number
         text = f"-{text[:-1]}"
-    return float(re.sub(rf"[^\de+{mark}-]", "", text.replace("%", "e-2")).replace(",", "."))
+    return float(re.sub(rf"[^\deE+{mark}-]", "", text.replace("%", "e-2")).replace(",", "."))

@@ -16,7 +16,7 @@ _DAYS = [
     rf"{_MONTH}[-/ ]{_ORDINAL},?[-/ ](?:\d\d){{1,2}}",
 ]
 _CLOCK = r"([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d)(?:[.,](\d+))?)?(?: ?([ap])m)?"
-_OFFSET = r"(?:utc|gmt)?([-+])([01]?\d)(?::?([0-5]\d))?(?: [a-z]{3,5}| ?[(\[].+[)\]])?"  # a zone's name may follow
+_OFFSET = r"(?:utc ?|gmt ?)?([-+])([01]?\d)(?::?([0-5]\d))?(?: [a-z]{3,5}| ?[(\[].+[)\]])?"  # and a zone's name
 _TIME = re.compile(rf"{_CLOCK}(?: ?(?:z|utc|gmt|{_OFFSET}))?")
 _DATE = re.compile(rf"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?({'|'.join(_DAYS)})(?:(?:t|,? |:)(\d\d?:\d\d.*))?")
 _YEAR_LAST = re.compile(r"(.+) (\d\d:\d\d.*) (\d{4})")  # Wed Jan 31 10:00:00 2024

@@ -58,8 +58,13 @@ def read(text: Callable[[], TextIO], keys: set[str], options: Options) -> Conten
     def line(row: int) -> int:
         return next(islice(rows(), row, None))[0]
 
+    spelt: dict[int, pd.Series] = {}
+
     def written(position: int) -> pd.Series:
-        return read_csv(usecols=[position], dtype=object)[position]
+        if position not in spelt:  # each pass takes twice as many columns, so that a wide file needs few passes
+            nearest = sorted(set(range(width)) - set(spelt), key=lambda other: abs(other - position))
+            spelt.update(read_csv(usecols=nearest[: len(spelt) + 1], dtype=object).items())
+        return spelt[position]
 
     @functools.cache
     def padded() -> set[int]:

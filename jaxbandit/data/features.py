@@ -14,7 +14,7 @@ Values: TypeAlias = np.ndarray | Dates | Levels
 
 MOST_LEVELS = 1_000
 _FEW_LEVELS = 50
-_DIGITS = re.compile(r"-?[0-9]+")
+_DIGITS = re.compile(r"[-+]?[0-9]+")
 
 
 def values_of(table: Table, column: int, is_time: bool = False) -> Values:
@@ -26,29 +26,40 @@ def values_of(table: Table, column: int, is_time: bool = False) -> Values:
         return typed
     if columns.holds_numbers(series):
         values = quantities.floats(series, copy=table.line is None)
-        if (
-            not is_time
-            and _may_be_codes(table, column, values)
-            and _are_codes(Text(table, column, table.as_written(column)))
-        ):
-            return _counted(table, column, names.categories(table, column))
+        if not is_time and _may_be_codes(table, column, values):
+            if _are_codes(text := Text(table, column, table.as_written(column))):
+                return _counted(table, column, names.categories(table, column))
+            _refuse_rounded(text, values)
         return quantities.finite(table, column, values)
     text = Text(table, column, series)
     if times.is_dates(text):
         return times.parsed(text)
     numeric = quantities.is_numeric(text) or cells.BOOLEANS.keys() >= set(text.plain) - {""}
     if numeric and (is_time or not _are_codes(text)):
-        return quantities.finite(table, column, quantities.parsed(text, columns.as_categories(table, column)))
+        values = quantities.parsed(text, columns.as_categories(table, column))
+        if not is_time:
+            _refuse_rounded(text, values)
+        return quantities.finite(table, column, values)
     check_count(table, column, len(set(text.written) - {""}), "a feature", "Leave it out")
     return names.of_text(text)
 
 
 def _are_codes(text: Text) -> bool:
-    """Whether a column holds whole numbers that are names: one has a leading zero, or is too long for a float."""
+    """Whether a column holds whole numbers that are names: one has a leading zero, or is too long for a float.
+
+    Hours, days and months have leading zeros too, so a column in which every number has two digits holds numbers.
+    """
     present = [value for value, missing in zip(text.written, text.missing, strict=True) if not missing]
-    if not all(map(_DIGITS.fullmatch, present)):
+    if not all(map(_DIGITS.fullmatch, present)) or set(map(len, present)) == {2}:
         return False
     return any((value[0] == "0" and len(value) > 1) or abs(float(value)) >= cells.EXACT for value in present)
+
+
+def _refuse_rounded(text: Text, values: np.ndarray) -> None:
+    """Refuse a column in which every number is too long for a float. These are nearly always rounded identifiers."""
+    if cells.EXACT <= np.fmin.reduce(abs(values)) < np.inf:
+        remedy = "Export it again, as text or as integers. If it is a measurement, use a larger unit."
+        text.refuse(~text.missing, f"looks like a long identifier that was stored as a float. {remedy}")
 
 
 def _may_be_codes(table: Table, column: int, values: np.ndarray) -> bool:
@@ -59,7 +70,7 @@ def _may_be_codes(table: Table, column: int, values: np.ndarray) -> bool:
 
 
 def _counted(table: Table, column: int, found: Levels) -> Levels:
-    check_count(table, column, len(found.names), "a feature", "Leave it out")
+    check_count(table, column, len(found.names), "a feature", "Leave it out, convert it to numbers")
     return found
 
 

@@ -89,7 +89,8 @@ def _check_western(raw: bytes) -> None:
 def _is_western(word: bytes) -> bool:
     """Whether a word is not UTF-8, and has its special characters alone or among letters from a to z."""
     text = word.decode("cp1252", "replace")
-    if word.decode("utf-8", "ignore").encode() == word or "ƒ" in text:  # in Shift JIS, ƒ starts every katakana
+    is_utf8 = word.decode("utf-8", "ignore").encode() == word and "ß" not in text  # ß“ is valid UTF-8 by chance
+    if is_utf8 or "ƒ" in text:  # in Shift JIS, ƒ starts every katakana
         return False
     special = {character for character in text if not character.isascii()} - _USUAL_SIGNS
     return len(special) < 2 or bool(re.search("[a-z]", text)) or (text.isupper() and bool(re.search("[A-Z]", text)))

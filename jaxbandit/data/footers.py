@@ -1,4 +1,4 @@
-"""Detects summaries and notes at the end of a file. A word alone proves nothing: any word can be an arm's name."""
+"""Detects totals, other summaries and notes in a file. A word alone proves nothing: any word can be an arm's name."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -49,7 +49,7 @@ def _is_median(value: float, above: np.ndarray) -> bool:
 
 _Test = Callable[[float, np.ndarray], bool]
 _QUICK: dict[str, _Test] = {  # by a pattern for the statistic's name
-    "(grand )?totals?|sum": _is_sum,
+    r"(grand )?totals?\b.*|sum": _is_sum,
     "median|50%": _is_median,
     "count|n": lambda value, above: value == len(above),
     "min(imum)?": lambda value, above: _rounds_to(value, above.min()),
@@ -112,7 +112,7 @@ def _is_unlikely(columns: list[np.ndarray], start: int) -> bool:
 
 
 def check(table: Table, columns: Iterable[object], arms: Levels | None = None) -> None:
-    """Raise an error if the file ends with a note, or with rows that summarise `columns`.
+    """Raise an error if the file ends with a note or with summaries of `columns`, or starts with their total.
 
     If `arms` is given, a summary that has no name must be the only row of its arm.
     """
@@ -120,13 +120,17 @@ def check(table: Table, columns: Iterable[object], arms: Levels | None = None) -
     if table.line is None or (arms is not None and len(arms.names) == rows):
         return
     numbers = [values for values in columns if isinstance(values, np.ndarray)]
+    if _is_sum in _named(table, 0) and _is_total([np.roll(x, -1) for x in numbers], rows - 1, arms is not None):
+        raise ValueError(f"line {table.line(0)} looks like the total of the rows below it. Remove it.")
     first, named, alone = None, list(_QUICK.values()), True
     for row in range(rows - 1, max(rows - 1 - _LONGEST, 2), -1):
         named = named and _named(table, row)  # as long as every row below has a name too
         alone = alone and (arms is None or np.count_nonzero(arms.codes == arms.codes[row]) == 1)
+        # One last row with a usual arm and usual values is data, even if its user is called Max.
+        usual = named and row == rows - 1 and not alone and all(x in above for x, above in _filled(numbers, row, row))
         if (
-            (named and _is_summary(numbers, row, row, named))
-            or (alone and row >= rows - 2 and _is_total(numbers, row, arms is not None))
+            (named and not usual and _is_summary(numbers, row, row, named))
+            or (alone and (named or row >= rows - 2) and _is_total(numbers, row, arms is not None))
             or (alone and numbers and row < rows - 1 and _is_unlikely(numbers, row))
         ):
             first = row

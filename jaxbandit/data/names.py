@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Hashable, Sequence
+from decimal import Decimal
 from numbers import Real
 
 import numpy as np
@@ -13,6 +14,7 @@ from jaxbandit.data.columns import Levels, Text
 from jaxbandit.data.table import Table
 
 _WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,99})(?:[.,]0{1,2})?")
+_SHORTENED = re.compile(r"-?[1-9][.,][0-9]+[eE]\+(1[1-9]|[2-9][0-9])")  # as spreadsheets save 12 digits or more
 
 
 def _spelt_number(text: str) -> float | None:
@@ -31,15 +33,26 @@ def _any_number(text: str) -> float | None:
     """The number that `text` is, however it is written."""
     if not (marks := cells.marks(text := cells.plain(text))):
         return None
-    return int(text) if text.isdigit() and len(text) <= 100 else cells.number(text, marks[0])
+    return int(text) if text.lstrip("+-").isdigit() and len(text) <= 100 else cells.number(text, marks[0])
 
 
 def _refuse_rounded(table: Table, column: int, codes: np.ndarray, values: Sequence[object], limit: int) -> None:
     """Refuse floats that are too large to hold every whole number, because they may stand for several names."""
-    if any(large := [isinstance(value, float) and abs(value) >= limit for value in values]):
+    large = [
+        bool(_SHORTENED.fullmatch(x)) if isinstance(x, str) else isinstance(x, float) and abs(x) >= limit
+        for x in values
+    ]
+    if any(large):
         row = int(np.array([*large, False])[codes].argmax())
         fault = f"{values[codes[row]]!r} is stored as a float, which cannot hold all the digits of such a name"
-        columns.refuse(table, row, column, f"{fault}. Store the column as text or as integers.")
+        columns.refuse(table, row, column, f"{fault}. Export it again, as text or as integers.")
+
+
+def _comparable(cell: object) -> object:
+    """A typed cell as a name. True differs from 1, and a decimal drops the zeros that only its column's type adds."""
+    if isinstance(cell, Decimal) and cell.is_finite() and "." in (digits := f"{cell:f}"):
+        return Decimal(digits.rstrip("0"))
+    return str(cell) if isinstance(cell, bool) else cell
 
 
 def _read(table: Table, column: int) -> Levels | Text:
@@ -53,16 +66,19 @@ def _read(table: Table, column: int) -> Levels | Text:
     elif isinstance(series.dtype, pd.CategoricalDtype):
         series = series.astype(object) if series.hasnans else series.astype(series.cat.categories.dtype)
     if series.dtype.kind not in "iufb":
+        if types.infer_dtype(series) in ("decimal", "mixed", "mixed-integer"):
+            series = pd.Series(list(map(_comparable, series)), dtype=object)
         text = Text(table, column, series)
-        _refuse_rounded(table, column, text.codes, text.values, cells.EXACT)
+        _refuse_rounded(table, column, text.codes, text.values, cells.EXACT_IN_SHEETS)
         return text
     if isinstance(series.dtype, np.dtype):
         codes, distinct = columns.factorize(series.to_numpy())
     else:
         codes, distinct = pd.factorize(series.mask(series != series), sort=True)  # NaN is empty, as NA is
+    distinct = np.asarray(distinct)
     values = distinct.tolist()
     if series.dtype.kind == "f":
-        _refuse_rounded(table, column, codes, values, 2 ** (np.finfo(np.asarray(distinct).dtype).nmant + 1))
+        _refuse_rounded(table, column, codes, values, 2 ** (np.finfo(distinct.dtype).nmant + 1))
         values = [int(value) if value.is_integer() else value for value in values]
     return Levels(codes, tuple(values))
 

@@ -181,8 +181,8 @@ class Table:
             return checks.integer(f"{argument}, as a position among {count} columns,", key, -count, count - 1) % count
         if not isinstance(key, str):
             raise TypeError(f"{argument} must be a column's name or position, got {reprlib.repr(key)}")
-        keys = list(map(cells.name_key, self.names))
         found = [i for i, name in enumerate(self.names) if name == key]
+        keys = [] if found else list(map(cells.name_key, self.names))
         found = found or [i for i, name in enumerate(keys) if name == cells.name_key(key)]
         if len(found) > 1:
             raise ValueError(f"{argument}={key!r} matches the columns at positions {found}. Give a position instead.")

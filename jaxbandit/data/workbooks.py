@@ -15,7 +15,7 @@ _SAMPLE_ROWS = 200
 
 
 def read(raw: bytes, keys: set[str], options: Options) -> Contents:
-    """The table on the sheet that `options` names, or else on the sheet that has most of the `keys`."""
+    """The table on the sheet that `options` names, or else on the one with most of the `keys` in a row."""
     require("openpyxl", "excel")
     with pd.ExcelFile(io.BytesIO(raw), engine="openpyxl") as book:
         grid = _cells(book, _chosen(book, keys, options.sheet)).to_numpy(object)
@@ -41,7 +41,7 @@ def _typed(cell: object) -> object:
     if isinstance(cell, str):
         return cell if cell.strip() else None
     # A workbook stores every number as a float, though pandas returns a whole one as an integer.
-    return float(cell) if isinstance(cell, int) and abs(cell) >= cells.EXACT else cell
+    return float(cell) if isinstance(cell, int) and abs(cell) >= cells.EXACT_IN_SHEETS else cell
 
 
 def _chosen(book: pd.ExcelFile, keys: set[str], sheet: str | int | None) -> str:
@@ -51,7 +51,10 @@ def _chosen(book: pd.ExcelFile, keys: set[str], sheet: str | int | None) -> str:
     if sheet is not None or len(names) == 1:
         return names[checks.integer(f"sheet, as a position among {names},", sheet or 0, -len(names), len(names) - 1)]
     tops = {name: _cells(book, name, _SAMPLE_ROWS) for name in names}
-    fit = {name: (cells.count(keys, top.to_numpy().flat), min(top.shape) > 1) for name, top in tops.items()}
+    fit = {
+        name: (max((cells.count(keys, row) for row in top.to_numpy()), default=0), min(top.shape) > 1)
+        for name, top in tops.items()
+    }
     best = [name for name in names if fit[name] == max(fit.values())]
     if len(best) > 1 and fit[best[0]][1]:
         raise ValueError(f"the sheets {best} could each be the table. Choose one with sheet=.")

@@ -50,7 +50,13 @@ def test_the_spelling_of_a_date_does_not_matter(spelling):
         TIMES.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo").convert_dtypes(dtype_backend="pyarrow"),
         *(
             (TIMES + pd.Timedelta(minutes=ahead)).dt.strftime("%Y-%m-%d %H:%M:%S" + offset)
-            for ahead, offset in [(120, "+02"), (330, " UTC+05:30"), (-300, " GMT-5"), (60, " +0100 CET")]
+            for ahead, offset in [
+                (120, "+02"),
+                (330, " UTC+05:30"),
+                (60, " UTC +1"),
+                (-300, " GMT-5"),
+                (60, " +0100 CET"),
+            ]
         ),
         TIMES.dt.strftime("%a %b %d %H:%M:%S %Y"),
         TIMES.dt.strftime("%d/%b/%Y:%H:%M:%S +0000"),

@@ -479,6 +479,7 @@ def offers(names):
         ["£5", "€5\N{EN DASH}€10"],
         ["Größe", "„groß“"],
         ["Promoção", "été"],
+        ["„viel Spaß“", "Gruß…"],
         ["20°C", "5\xa0€ off"],
         ["Þór", "AÇÃO"],
     ],
@@ -553,3 +554,28 @@ def test_a_named_summary_is_refused_although_its_action_is_an_arm(saved):
     rows = "".join(f"u{i},{i % 3},{i % 2}\n" for i in range(30))
     with pytest.raises(ValueError, match="line 32 looks like a summary"):
         data.log(saved(f"user,action,reward\n{rows}Min,0,0\nMax,2,1\n"), propensity=1 / 3)
+
+
+CLICKS = "".join(f"u{i},ad {i % 3},{i % 2},{i * i % 7}\n" for i in range(30))
+
+
+@pytest.mark.parametrize("name", ["Max", "Average", "Total Wine"])
+def test_a_usual_last_row_is_data_whatever_its_user_is_called(saved, name):
+    path = saved(f"user,action,reward,cost\n{CLICKS}{name},ad 1,1,4\n")
+    assert len(data.log(path, propensity=1 / 3)) == 31
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        (CLICKS + "-,Total: Ads,15,57\n-,Total: Account,19,80\n-,Total: Search,12,9\n", "line 32 looks like a summary"),
+        ("-,Grand total,15,57\n" + CLICKS, "line 2 looks like the total"),
+    ],
+    ids=["several below", "above"],
+)
+def test_the_totals_of_an_ad_report_are_refused(saved, rows, cause):
+    path = saved("user,action,reward,cost\n" + rows)
+    with pytest.raises(ValueError, match=cause):
+        data.log(path, propensity=1 / 3)
+    with pytest.raises(ValueError, match=cause):
+        data.rewards(path, ["reward", "cost"], features=[])

@@ -91,6 +91,29 @@ def test_payoffs_are_matched_to_classes_by_name(form, pair):
     assert env.amounts[:, 0, 0].tolist() == [2, 5]
 
 
+@pytest.mark.parametrize("form", FORMATS)
+def test_hours_with_a_leading_zero_are_numbers(form):
+    log = data.log(FORMATS[form](table(["07", "23"])), propensity=0.5, context="user")
+    assert log.features.tolist() == [[-1, 1], [-1, 1], [1, 1], [1, 1]]
+    assert log.preprocessing.apply(pd.DataFrame({"user": [19]})).tolist() == [[0.5, 1]]
+
+
+@pytest.mark.parametrize("pair", [["07", "7"], ["01234", "12345"], [f"+{name}" for name in LONG]], ids=str)
+def test_other_numbers_with_a_leading_zero_or_many_digits_are_codes(pair):
+    log = data.log(FORMATS["CSV"](table(pair)), propensity=0.5, context="user")
+    assert log.preprocessing.steps[0].levels == tuple(pair)
+
+
+def test_a_wide_file_is_not_read_again_for_each_column(monkeypatch):
+    frame = pd.DataFrame(np.add.outer([0.5, 1.5], range(100))).add_prefix("x")
+    passes, read_csv = [], pd.read_csv
+    monkeypatch.setattr(pd, "read_csv", lambda *args, **options: passes.append(1) or read_csv(*args, **options))
+    source, columns = FORMATS["CSV"](frame.assign(action=0, reward=1)), list(frame)[::-1]
+    log = data.log(source, propensity=1, context=columns, categories=columns)
+    assert [step.levels for step in log.preprocessing.steps] == [tuple(frame[column]) for column in columns]
+    assert len(passes) < 10
+
+
 def test_a_leading_zero_is_found_far_down_a_file():
     text = "action,reward,site\n" + "a,1,7\n" * 3000 + "a,1,007\n"
     assert data.log(io.StringIO(text), propensity=0.5, context="site").context["site"].nunique() == 2
@@ -116,6 +139,7 @@ def read(actions, **options):
         (["10", "-2", "9"], (-2, 9, 10)),
         (["1.0", "0.0"], (0, 1)),
         (["0,5", "2"], (0.5, 2)),
+        (["1E-03", "1E-05"], ("1E-05", "1E-03")),
         (["true", "FALSE"], (False, True)),
         (["19.90", "9.90"], ("9.90", "19.90")),
         (["5", "10", "control"] * 2, ("10", "5", "control")),
@@ -152,12 +176,43 @@ def test_a_whole_number_written_in_two_ways_is_asked_about():
         table(LONG).astype({"action": float}),
         table([2**24, 2**24 + 1]).astype({"action": "float32"}),
         workbook(table(LONG)),
+        workbook(table([1234567890123450, 1234567890123460])),
+        FORMATS["CSV"](table(["1.2021E+17", "1.2021E+17"])),
+        FORMATS["CSV"](table(["1,23457E+11", "1,23458E+11"])),
+        FORMATS["CSV"](table(LONG).astype({"action": float})),
     ],
-    ids=["float64", "float32", "workbook"],
+    ids=["float64", "float32", "workbook", "16 digits", "Excel's CSV", "12 digits", "pandas' CSV"],
 )
 def test_a_name_that_its_source_has_rounded_is_refused(source):
     with pytest.raises(ValueError, match=r"row 1 .*column 'action'.*stored as a float.*as text"):
         data.log(source, propensity=0.5)
+
+
+@pytest.mark.parametrize("form", FORMATS)
+@pytest.mark.parametrize("pair", [list(map(float, LONG)), ["1.2021E+17", "2.3851E+16"]], ids=["floats", "text"])
+def test_a_feature_of_rounded_identifiers_is_refused(form, pair):
+    frame = table(pair).assign(action=0)
+    with pytest.raises(ValueError, match=r"row 1 .*column 'site'.*stored as a float.*as text"):
+        data.log(FORMATS[form](frame), propensity=1, context="site")
+    log = data.log(FORMATS[form](frame.assign(site=[1e17, 0, 1e17, 0])), propensity=1, context="site")
+    assert log.features[:, 0].tolist() == [1, -1, 1, -1]
+
+
+def test_a_negative_identifier_does_not_match_its_rounded_value():
+    with pytest.raises(ValueError, match="is not among the arms"):
+        read([-LONG[0]], arms=[int(float(-LONG[0])), 1])
+
+
+@pytest.mark.parametrize("form", ["DataFrame", "JSON", "workbook"])
+def test_true_is_not_the_name_1(form):
+    frame = pd.DataFrame({"action": [1, True, 0, False], "reward": 1}, dtype=object)
+    assert data.log(FORMATS[form](frame), propensity=0.25).arms == ("0", "1", "False", "True")
+
+
+@pytest.mark.parametrize("form", ["DataFrame", "Parquet"])
+def test_decimals_with_a_wide_scale_are_plain_numbers(form):
+    frame = pd.DataFrame({"action": [Decimal(f"{x:.18f}") for x in (100, 0, 1.5)], "reward": 1})
+    assert repr(data.log(FORMATS[form](frame), propensity=1 / 3).arms) == "(0, 1.5, 100)"
 
 
 @pytest.mark.parametrize("kind", ["Int64", "int64[pyarrow]", "category", Decimal])

@@ -100,3 +100,9 @@ def test_every_reader_takes_a_sheet():
     ]:
         with pytest.raises(ValueError, match=cause):
             data.log(source, propensity=0.5, sheet=sheet)
+
+
+def test_a_sheet_that_explains_the_columns_is_not_the_table():
+    about = [["column", "meaning"], ["action", "the ad"], ["reward", "clicks"]]
+    raw = book(about=about, empty=[], log=[["action", "reward"], [0, 5], [1, 7]])
+    assert data.log(io.BytesIO(raw), propensity=0.5).rewards.tolist() == [5, 7]
