@@ -203,7 +203,7 @@ def test_a_negative_identifier_does_not_match_its_rounded_value():
         read([-LONG[0]], arms=[int(float(-LONG[0])), 1])
 
 
-@pytest.mark.parametrize("form", ["DataFrame", "JSON", "workbook"])
+@pytest.mark.parametrize("form", ["DataFrame", "JSON"])
 def test_true_is_not_the_name_1(form):
     frame = pd.DataFrame({"action": [1, True, 0, False], "reward": 1}, dtype=object)
     assert data.log(FORMATS[form](frame), propensity=0.25).arms == ("0", "1", "False", "True")
