@@ -151,7 +151,7 @@ class Log:
         them. If a context column has one of these names too, an underscore is added to one of the two: the first three
         keep their names, and `time` and `group` give way.
         """
-        action = pd.Series(self.arms).to_numpy()[self.actions]
+        action = np.asarray(Levels(self.actions, self.arms).to_categorical())
         decisions = {"action": action, "reward": self.rewards, "propensity": self.propensities}
         others = {"time": self.times, "group": self.groups}
         if self.times is not None and np.array_equal(self.context.get("time"), self.times):

@@ -124,3 +124,9 @@ def test_a_split_at_a_time_in_nanoseconds_is_exact():
     start = 1_700_000_000_000_000_000
     frame = pd.DataFrame({"action": [0, 1] * 2, "reward": [1, 2, 3, 4], "when": start + np.array([3, 1, 2, 0])})
     assert data.log(frame, propensity=0.5, time="when").split(at=start + 2)[0].rewards.tolist() == [2, 4]
+
+
+def test_a_frame_keeps_long_names_beside_a_fraction():
+    ads = [120210000000000101, 120210000000000102]
+    log = data.log(pd.DataFrame({"action": ads, "reward": [0, 1]}), propensity=1 / 3, arms=[*ads, 0.5])
+    assert log.to_frame()["action"].tolist() == ads
