@@ -1,12 +1,12 @@
 """Matches a log to a target that has one row per context, such as the policy of a certificate."""
 
 import reprlib
-from collections.abc import Hashable
 
 import numpy as np
 import pandas as pd
 
-from jaxbandit.data import Log, requirements
+from jaxbandit.data import Log
+from jaxbandit.data.names import places
 from jaxbandit.support.warn import warn
 
 
@@ -34,17 +34,16 @@ def positions(log: Log, contexts: pd.Index, has_default: bool, owner: str) -> np
             f"{list(log.context.columns)}. Pass those columns as context= to data.log, or give {owner} the "
             "index of the table that the log was read from."
         )
-    codes, seen = requirements.combinations(log, names)
-
-    # The same column can hold categories in one log and numbers in another.
-    def as_text(key: tuple[Hashable, ...]) -> tuple[str, ...]:
-        return tuple(map(str, key))
-
-    keys = contexts.to_frame().itertuples(index=False, name=None)
-    known = {form: place for place, key in enumerate(keys) for form in (key, as_text(key))}
-    found = np.array([known.get(key, known.get(as_text(key), -1)) for key in seen])[codes]
+    ours, theirs = [], []
+    for name in names:  # in both lists, an empty cell has the code -1
+        codes, values = pd.factorize(log.context[name])
+        levels, known = pd.factorize(contexts.get_level_values(name))
+        matches = places(values.tolist(), known.tolist(), by_value=True)
+        ours.append(np.array([*(len(known) if place < 0 else place for place in matches), -1])[codes])
+        theirs.append(levels)
+    found = pd.MultiIndex.from_arrays(theirs).get_indexer(pd.MultiIndex.from_arrays(ours))
     if (new := found < 0).any():
-        first = dict(zip(names, seen[codes[new.argmax()]], strict=True))
+        first = log.context[names].iloc[[new.argmax()]].to_dict("records")[0]
         fault = f"{owner} has no row for the contexts of {new.sum():,} decisions, such as {reprlib.repr(first)}"
         if not has_default:
             raise ValueError(f"{fault}. Add them, or pass the certificate itself, which plays its prior in them.")

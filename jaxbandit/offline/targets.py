@@ -10,7 +10,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from jaxbandit.core import checks
-from jaxbandit.data import Log, requirements
+from jaxbandit.data import Log, cells, requirements
+from jaxbandit.data.names import places
 from jaxbandit.data.payoffs import Name
 from jaxbandit.offline import contextual, indexed
 
@@ -29,15 +30,27 @@ def _by_name(log: Log, frame: pd.DataFrame, owner: str) -> tuple[Log, np.ndarray
 
     The frame can leave out arms, which get probability 0. Or it can add arms that were never played.
     """
-    if len(set(map(str, frame.columns))) > len(log.arms):
-        log = requirements.with_names(log, frame.columns.tolist()) or log
-    positions = {str(arm): place for place, arm in enumerate(log.arms)}
-    chosen = [positions[checks.choice(f"an arm of {owner}", str(name), positions)] for name in frame.columns]
-    if len(set(chosen)) < len(chosen):
-        raise ValueError(f"{owner} names an arm twice: {reprlib.repr(list(frame.columns))}")
-    table = np.zeros((len(frame), len(log.arms)))
-    table[:, chosen] = frame.to_numpy(float)
-    return log, table
+    names = frame.columns.tolist()
+    if len({cells.tidy(str(name)) for name in names}) < len(names):
+        raise ValueError(f"{owner} names an arm twice: {reprlib.repr(names)}")
+    if len(names) > len(log.arms):
+        log = requirements.with_names(log, names) or log
+    columns = places(log.arms, names, by_value=True)
+    for unknown in _others(columns, len(names)):
+        checks.choice(f"an arm of {owner}", str(names[unknown]), [str(arm) for arm in log.arms])
+    return log, _take(frame.to_numpy(float), columns)
+
+
+def _others(columns: list[int], count: int) -> list[int]:
+    return sorted(set(range(count)).difference(columns))
+
+
+def _take(table: np.ndarray, columns: list[int]) -> np.ndarray:
+    """These columns of `table`. The column -1 holds zeros."""
+    if columns != list(range(table.shape[1])):
+        table = table.take(columns, axis=1)
+        table[:, np.less(columns, 0)] = 0
+    return table
 
 
 def _by_context(log: Log, policy: pd.DataFrame, default: pd.Series | None, owner: str) -> tuple[Log, np.ndarray]:
@@ -50,15 +63,14 @@ def _by_context(log: Log, policy: pd.DataFrame, default: pd.Series | None, owner
 
 def tables(log: Log, policies: Mapping[str, Target], seed: int, draws: int | None) -> tuple[Log, list[np.ndarray]]:
     """Return the log with the arms of all `policies`, and the probabilities of each. The keys name them in errors."""
-    (log, first), *others = (_probabilities(log, policy, seed, draws, owner) for owner, policy in policies.items())
-    arms, found = list(log.arms), [first]
-    for own, table in others:
-        places = {key: place for place, arm in enumerate(arms) for key in (arm, str(arm))}
-        arms += [arm for arm in own.arms if arm not in places and str(arm) not in places]
-        places = {key: place for place, arm in enumerate(arms) for key in (arm, str(arm))}
-        found = [np.pad(earlier, ((0, 0), (0, len(arms) - earlier.shape[1]))) for earlier in found]
-        found.append(np.zeros((len(table), len(arms))))
-        found[-1][:, [places[arm if arm in places else str(arm)] for arm in own.arms]] = table
+    arms, matched = list(log.arms), []
+    for owner, policy in policies.items():
+        own, table = _probabilities(log, policy, seed, draws, owner)
+        columns = places(arms, own.arms, by_value=True)
+        unplayed = _others(columns, len(own.arms))
+        arms += [own.arms[column] for column in unplayed]
+        matched.append((table, columns + unplayed))
+    found = [_take(table, columns + [-1] * (len(arms) - len(columns))) for table, columns in matched]
     return log if len(arms) == len(log.arms) else dataclasses.replace(log, arms=tuple(arms)), found
 
 

@@ -1,6 +1,7 @@
 """A DataFrame as a target. It always plays the arm that pays, so SNIPS is 1 exactly if its rows are matched."""
 
 import io
+import itertools
 
 import numpy as np
 import pandas as pd
@@ -93,3 +94,20 @@ def test_an_index_of_contexts_is_matched_by_context():
         offline.evaluate(log, choice)
     with pytest.raises(ValueError, match="name its index after the context's columns"):
         offline.evaluate(log, pd.get_dummies(choice).rename_axis(None))
+
+
+def test_a_targets_numbers_match_their_spelling_in_the_log():
+    rows = FRAME.assign(
+        action=FRAME["action"].map({"a": "9.90", "b": "12.50"}), zip=FRAME["best"].map({"a": "01", "b": None})
+    )
+    text = rows.to_csv(index=False)
+    log, numbers = data.log(io.StringIO(text), context="zip"), pd.read_csv(io.StringIO(text))
+    assert log.arms == ("9.90", "12.50")
+    by_row = pd.get_dummies(numbers["best"].map({"a": 9.9, "b": 12.5}))
+    by_zip = pd.DataFrame({12.5: [1, 0], 9.9: [0, 1]}, pd.Index([np.nan, 1], name="zip"))
+    assert snips(log, by_row) == snips(log, by_zip) == 1
+    # Only the first policy lists an arm that was never played.
+    for pair in itertools.permutations([{3: 0, 12.5: 0, 9.9: 1}, {"9.90": 1}]):
+        assert not offline.evaluate(log, pair[0], baseline=pair[1])["value"].any()
+    with pytest.raises(ValueError, match=r"an arm of target must be one of \['9.90', '12.50'\], got '9.09'"):
+        offline.evaluate(log, {9.09: 1})
