@@ -89,19 +89,13 @@ def rules(log: Log, hypotheses: HypothesisClass | None = None, *, min_count: int
 def _in_own_units(log: Log, hypotheses: HypothesisClass | None) -> tuple[Log, HypothesisClass | None]:
     """`log` with no scaling and no constant, which would only make a rule unreadable."""
     plan = log.preprocessing
-    # Thresholds with a row for the constant were made for `log.features`, and so they are scaled.
-    if (
-        isinstance(hypotheses, Stumps)
-        and plan.constant
-        and np.shape(hypotheses.thresholds)[:-1] == (len(plan.features),)
-    ):
-        thresholds, first = np.array(hypotheses.thresholds, np.float64)[:-1], 0
-        for step in plan.steps:
-            thresholds[first] = thresholds[first] * step.scale + step.mean
-            first += len(step.names)
-        hypotheses = Stumps(thresholds)
     steps = tuple(step._replace(mean=0.0, scale=1.0) for step in plan.steps)
-    return dataclasses.replace(log, preprocessing=dataclasses.replace(plan, steps=steps, constant=False)), hypotheses
+    plain = dataclasses.replace(log, preprocessing=dataclasses.replace(plan, steps=steps, constant=False))
+    if isinstance(hypotheses, Stumps) and plan.steps:
+        cuts = np.shape(hypotheses.thresholds)[-1]
+        if np.array_equal(hypotheses.thresholds, Stumps.at_quantiles(log.features, cuts).thresholds):
+            hypotheses = Stumps.at_quantiles(plain.features, cuts)
+    return plain, hypotheses
 
 
 def _fit(

@@ -230,3 +230,13 @@ def test_a_rule_has_the_columns_own_units_and_no_constant(scaled):
     for stumps in (hypotheses.Stumps([35, 50, 65]), hypotheses.Stumps.at_quantiles(log.features, 3)):
         name, threshold = offline.rules(log, stumps)["rule"]["ad"].split(" > ")
         assert (name, float(threshold)) == ("age", pytest.approx(50))
+
+
+@pytest.mark.parametrize("constant", [False, True])
+@pytest.mark.parametrize("limit", [0, 4])
+def test_quantiles_of_scaled_features_become_exact_thresholds(constant, limit):
+    row = np.arange(700)
+    table = pd.DataFrame({"visits": row % 7, "action": row % 2, "reward": row % 7 > limit})
+    log = data.log(table, propensity=0.5, context="visits", constant=constant)
+    found = offline.rules(log, hypotheses.Stumps.at_quantiles(log.features))
+    assert found.iloc[:, :3].to_numpy().tolist() == [[f"visits > {limit}.0", 1, 0]] * 2
