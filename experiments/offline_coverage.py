@@ -1,7 +1,7 @@
 """How often the 95% intervals of `offline.evaluate` and `offline.replay` cover the truth, and how wide they are.
 
 Run: python experiments/offline_coverage.py [PART] [LOGS]
-The parts are clicks, ridge, amounts, missing, sparse, users, paired, adaptive and replay.
+The parts are clicks, ridge, amounts, missing, rounded, sparse, users, paired, adaptive and replay.
 The target is 93% or more in every cell. `normal` is the usual interval. For IPS, that is the mean +- 1.96 standard
 errors of independent rows, and for replay it is the interval over the seeds alone. `width` is the median width divided
 by the usual one, which does allow for groups. `is finite` is the share of the logs whose intervals are finite.

@@ -75,6 +75,23 @@ def ruled(random: Generator, rate: float, rows: int, share: float, rule: tuple[f
     return Trial(log_of(actions, rewards, propensities, other), LAST, share * RULED + (1 - share) * rate)
 
 
+def varied(random: Generator, rate: float, rows: int, shown: str) -> Trial:
+    """Each row has its own policy, so a few weights are very large. In 2% of the rows, the last arm is excluded."""
+    x, scores = random.random(rows), random.normal(0, 0.8, (rows, 3))
+    scores[x < 0.02, 2] = -np.inf
+    actions, propensities = _choose(random, _softmax(scores))
+    rewards = random.random(rows) < np.where(x < 0.02, RULED, rate) * LIFT[actions]
+    context = {"x": x if shown == "number" else 1 * (x < 0.02)}
+    return Trial(log_of(actions, rewards, propensities, context), LAST, 0.02 * RULED + 0.98 * rate)
+
+
+def rounded(random: Generator, rate: float, rows: int, last: float, decimals: int, target: np.ndarray) -> Trial:
+    """A fixed policy that gives the last arm the probability `last`. Its propensities were saved with few decimals."""
+    actions, propensities = _choose(random, np.tile([(1 - last) / 2, (1 - last) / 2, last], (rows, 1)))
+    rewards = random.random(rows) < rate * LIFT[actions]
+    return Trial(log_of(actions, rewards, propensities.round(decimals), {}), target, rate * LIFT @ target)
+
+
 def sparse(random: Generator, rate: float, rows: int, visits: int, mixing: float) -> Trial:
     """Contexts with about `visits` rows each. Each has its own logging policy, which is uniform if `mixing` is 0."""
     context = random.integers(rows // visits, size=rows)
@@ -171,6 +188,14 @@ CASES: dict[str, dict[str, Case]] = {
         "3% excluded, beside a number": _repeated(ruled, 0.03, UNEVEN, "flag and number"),
         "3% excluded, by a number": _repeated(ruled, 0.03, UNEVEN, "number"),
         "20% excluded unevenly, no context": _repeated(ruled, 0.2, (0.8, 0.2, 0), "nothing"),
+        "2% excluded from varied policies, by a flag": _repeated(varied, "flag"),
+        "2% excluded from varied policies, by a number": _repeated(varied, "number"),
+    },
+    "rounded": {
+        "1/3 as 0.33": _repeated(rounded, 1 / 3, 2, UNIFORM),
+        "1/6 as 0.17, one arm": _repeated(rounded, 1 / 6, 2, LAST),
+        "1/6 as 0.17, uniform": _repeated(rounded, 2 / 3, 2, UNIFORM),
+        "1/60 as 0.017": _repeated(rounded, 29 / 30, 3, UNIFORM),
     },
     "sparse": {
         "4 rows each, uniform": _repeated(sparse, 4, 0),

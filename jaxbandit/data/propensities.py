@@ -1,4 +1,4 @@
-"""Checks that the actions in a log are consistent with its propensities."""
+"""Checks the propensities of a log: whether they were rounded, and whether its actions are consistent with them."""
 
 import math
 from typing import TYPE_CHECKING
@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from jaxbandit.data import strata
+from jaxbandit.data.blocks import blocks
 from jaxbandit.support.warn import warn
 
 if TYPE_CHECKING:
@@ -13,6 +14,19 @@ if TYPE_CHECKING:
 
 ROUNDING = 0.02  # 1/3 is often saved as 0.33
 _FALSE_ALARM = 1e-6
+_FLOAT32 = 2.0**-24  # the relative error of a number that was saved in float32
+
+
+def rounding(propensities: np.ndarray) -> float:
+    """How far rounding may have moved each propensity: half a unit of the last decimal that any of them has.
+
+    It is 0 if they have more than seven decimals, or if all are multiples of 0.05, which people choose as they are.
+    """
+    for units in (20, *10 ** np.arange(2, 8)):
+        scaled = (propensities[part] * units for part in blocks(len(propensities)))
+        if all((np.abs(x - x.round()) <= _FLOAT32 * x).all() for x in scaled):
+            return 0.0 if units == 20 else 0.5 / units
+    return 0.0
 
 
 def checked(log: "Log") -> "Log":

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from jaxbandit.data import Log, requirements, strata
-from jaxbandit.data.propensities import ROUNDING
+from jaxbandit.data.propensities import ROUNDING, rounding
 from jaxbandit.offline import missing
 from jaxbandit.support.warn import warn
 
@@ -23,7 +23,7 @@ def effective_size(weights: np.ndarray) -> float:
 
 def _imbalance(mean: float) -> str:
     return (
-        f"the importance weights average {mean:.3g} where 1 is expected: either the logging policy never (or very "
+        f"the importance weights average {mean:.4g} where 1 is expected: either the logging policy never (or very "
         "rarely) tried some actions in some contexts, or the propensities are not the probabilities that it used"
     )
 
@@ -40,11 +40,12 @@ def check(
     weights, rows, lacked = choices.weights, choices.mass.sum(), lacking.sum()
     if not rows:
         return True
-    uniform = propensities[0] * len(log.arms)  # 1/6 may be saved as 0.17, which makes every weight 2% too small
-    is_rounded = abs(uniform - 1) <= ROUNDING + 1e-9 and (propensities == propensities[0]).all()
-    shortfalls = choices.mass - lacking - (weights * uniform if is_rounded else weights)
+    shortfalls = choices.mass - lacking - weights
     shortfall, error = shortfalls.sum(), strata.error(shortfalls, groups)
-    located = bool(shortfall <= max(missing.SIGMAS * error, 1e-6 * rows))
+    explained = max(missing.SIGMAS * error, 1e-6 * rows)
+    if shortfall > explained:  # 1/6 may be saved as 0.17, which makes its weights 2% too small
+        explained += np.einsum("i,i", weights, np.minimum(rounding(propensities) / propensities, ROUNDING))
+    located = bool(shortfall <= explained)
 
     size, shares = effective_size(weights), np.einsum("ij->j", choices.table)
     unplayed = np.flatnonzero((np.bincount(log.actions, minlength=len(log.arms)) == 0) & (shares > 0))
@@ -59,7 +60,7 @@ def check(
             f"{shares[unplayed].sum() / shares.sum():.1%} of the {owner}'s choices go to arms that the log never "
             f"plays, {[log.arms[arm] for arm in unplayed[:10]]}. {allowance}"
         )
-    elif max(shortfall, weights.sum() - rows) > max(_SIGMAS * error, ROUNDING * rows):
+    elif (not located and shortfall > _SIGMAS * error) or weights.sum() - rows > max(_SIGMAS * error, ROUNDING * rows):
         message = (
             f"for the {owner}, {_imbalance(weights.sum() / rows)}. The estimates may be biased. The intervals allow "
             "for untried actions, but not for wrong propensities."

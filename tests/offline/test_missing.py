@@ -107,6 +107,49 @@ def test_a_rounded_constant_propensity_costs_nothing():
     assert (upper(log, [1 / 6] * 6) < 0.0001).all()
 
 
+@pytest.mark.parametrize(
+    ("logging", "decimals"), [([2 / 3, 1 / 6, 1 / 6], 2), ([29 / 30, 1 / 60, 1 / 60], 3), (EVEN, 2)]
+)
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_rounded_propensities_neither_bias_nor_widen_the_intervals(logging, decimals, dtype):
+    action = np.repeat(range(3), np.round(np.multiply(logging, 600_000)).astype(int))
+    frame = pd.DataFrame({"action": action, "reward": np.arange(600_000) % 2})
+    log = data.log(frame.assign(propensity=np.round(logging, decimals).astype(dtype)[action]))
+    found = offline.evaluate(log, EVEN).drop("dm")
+    assert ((found["low"] < 0.5) & (found["high"] > 0.5)).all()
+    usual = 2 * 1.96 * 0.5 * np.sqrt(np.sum(EVEN**2 / logging) / 600_000)
+    assert (found["high"] - found["low"])[["snips", "dr"]].tolist() == pytest.approx([usual] * 2, rel=0.03)
+
+
+def test_a_small_shortfall_that_rounding_cannot_explain_is_allowed_for_with_a_warning():
+    action = np.repeat([0, 1], [303_000, 297_000])
+    log = data.log(pd.DataFrame({"action": action, "reward": 0, "propensity": 0.5 + 1e-9 * action}))
+    with pytest.warns(offline.OverlapWarning, match="weights average 0.99 where 1 is expected"):
+        assert upper(log, [0, 1]) == pytest.approx(0.01 + 1.96 / 600_000**0.5, rel=0.01)
+
+
+def test_the_propensities_show_that_one_of_many_arms_was_excluded():
+    ruled, row = X < 0.02, np.arange(ROWS)
+    count = np.where(ruled, 9, 10)
+    log = data.log(pd.DataFrame({"action": row % count, "reward": 0, "propensity": 1 / count}))
+    with pytest.warns(offline.OverlapWarning, match="about 2.0% of the target's choices"):
+        assert upper(log, np.eye(10)[9]) == pytest.approx(0.024, abs=0.002)
+
+
+@pytest.mark.parametrize("column", [np.where(X < 0.01, "a", "b"), X], ids=["category", "number"])
+def test_one_large_weight_does_not_hide_a_context(column):
+    frame = logged(varying(X < 0.01), x=column)
+    frame.loc[ROWS - 1, ["action", "propensity"]] = 2, 0.025
+    frame.loc[ROWS - 2, ["action", "propensity"]] = 0, 0.025
+    assert (upper(data.log(frame, context="x")) > 0.01).all()
+
+
+def test_one_of_many_arms_may_be_absent_from_a_context_by_chance():
+    site, action = np.divmod(np.arange(80_000) % 20_000, 1000)
+    frame = pd.DataFrame({"site": site, "action": action, "reward": 0})[site != action]
+    assert (upper(data.log(frame, propensity=0.001, context="site"), np.full(1000, 0.001)) < 1e-4).all()
+
+
 def test_a_large_context_is_still_seen_among_too_many_small_ones(monkeypatch):
     monkeypatch.setattr(strata, "_MOST_CELLS", 300)
     ruled = X < 0.03
