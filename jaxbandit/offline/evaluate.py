@@ -10,6 +10,8 @@ from jaxbandit.data.propensities import rounding
 from jaxbandit.offline import estimators, models, overlap, targets, uncertainty
 from jaxbandit.offline.missing import Choices
 
+_FIVE_DECIMALS = 1e-5
+
 
 def evaluate(
     log: Log,
@@ -118,7 +120,7 @@ def evaluate(
     ends = estimators.limits(sides, log.rewards, residuals, groups, possible)
     lowest = np.array([terms.mean - uncertainty.margins(terms, level, span)[0] for terms, _ in ends])
     highest = np.array([terms.mean + uncertainty.margins(terms, level, span)[1] for _, terms in ends])
-    if rounding(propensities):  # this biases IPS in proportion, but mostly cancels in SNIPS
+    if rounding(propensities) > _FIVE_DECIMALS:  # rounding biases IPS in proportion, but mostly cancels in SNIPS
         lowest[0], highest[0] = lowest[:2].min(), highest[:2].max()
     low, high = uncertainty.interval(values, np.maximum(values - lowest, 0), np.maximum(highest - values, 0), span)
     return pd.DataFrame(

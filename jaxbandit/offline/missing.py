@@ -1,7 +1,7 @@
 """Finds the choices of a policy that a log could not have shown.
 
 An interval already allows for one more row with the largest logged weight. That is enough for a choice which the log
-lacks by chance. So a choice is *missing* only if the log shows that it had a larger weight, or could not be played.
+lacks by chance. So a choice is *missing* only if the log shows that it was much rarer, or could not be played.
 """
 
 import functools
