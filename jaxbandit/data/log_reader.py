@@ -178,16 +178,7 @@ def log(
     footers.check(table, [paid, *values], actions)
     tidied, times = _tidied(preprocessing, values, rows), None if clock is None else times_in(table, clock)
     groups = None if user is None else names.groups(table, user).to_categorical()
-    result = Log(
-        actions.codes,
-        paid,
-        propensities,
-        actions.names,
-        tidied,
-        preprocessing,
-        times=times,
-        groups=groups,
-        _defaults=defaults,
-    )
-    vars(result).update(_table_index=table.frame.index)
+    decisions = actions.codes, paid, propensities, actions.names
+    result = Log(*decisions, tidied, preprocessing, times=times, groups=groups, _defaults=defaults)
+    vars(result).update(_table_index=table.frame.index, _read_from_file=not isinstance(source, pd.DataFrame))
     return checked(result)

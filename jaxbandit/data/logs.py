@@ -105,6 +105,11 @@ class Log:
             return self._whole._index[self._rows]
         return vars(self).get("_table_index", pd.RangeIndex(len(self)))
 
+    @property
+    def _is_file(self) -> bool:
+        """Whether the table was a file, whose rows may have lost their labels."""
+        return vars(self._whole).get("_read_from_file", False)
+
     def _part(self, rows: np.ndarray) -> "Log":
         context = self.context.iloc[rows].reset_index(drop=True)
         names = "actions", "rewards", "propensities", "times", "groups"

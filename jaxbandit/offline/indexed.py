@@ -41,6 +41,14 @@ def positions(log: Log, index: pd.Index, owner: str) -> np.ndarray | slice:
     # A named label, such as a user, may stand for several decisions. Others repeat by accident, as after pd.concat.
     if not index.is_unique or (None in index.names and not whole.is_unique):
         raise refusal("labels repeat")
+    # The target may have been sorted after the file was read, or its table before the file was saved.
+    is_numbered = log._is_file and whole.equals(pd.RangeIndex(len(whole)))
+    if is_numbered and not index.is_monotonic_increasing:
+        raise ValueError(
+            f"{owner} has the index {reprlib.repr(index[:9].tolist())}, but the log's file has none. So it could be "
+            f"matched by label or by position. If its labels count the file's rows from 0, pass {owner}.sort_index(). "
+            f"Or, {by_position}."
+        )
     found = index.get_indexer(own)
     if (absent := own[found < 0]).size:
         raise refusal(

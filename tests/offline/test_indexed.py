@@ -64,7 +64,16 @@ def test_a_target_may_have_only_the_rows_of_a_part():
 
 def test_the_rows_of_a_file_are_numbered_as_pandas_numbers_them():
     text = FRAME.to_csv(index=False).replace("\n", "\n\n", 3)
-    assert snips(data.log(io.StringIO(text)), policy(pd.read_csv(io.StringIO(text)).sort_values("best"))) == 1
+    late = data.log(io.StringIO(text)).split()[1]
+    assert snips(late, policy(pd.read_csv(io.StringIO(text))[50:])) == 1
+
+
+@pytest.mark.parametrize("index", [False, True])
+def test_a_table_that_was_sorted_and_then_saved_is_not_matched_by_its_old_labels(index):
+    log = data.log(io.StringIO(SHUFFLED.to_csv(index=index)))
+    with pytest.raises(ValueError, match=r"by label or by position.*sort_index\(\).*target\.to_numpy\(\)"):
+        offline.evaluate(log, policy(SHUFFLED))
+    assert snips(log, policy(SHUFFLED).to_numpy()) == 1
 
 
 @pytest.mark.parametrize(

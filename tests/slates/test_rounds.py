@@ -156,7 +156,7 @@ def test_an_agent_learns_nothing_below_a_click():
     slates = np.array([agent.act() for _ in range(3)])
     for wrong, message in [(1.0, "reward must be a list"), ([0] * 4, "each of the 3 arms"), ([2], r"in \[0, 1\]")]:
         with pytest.raises(ValueError, match=message):
-            agent.update(wrong)
+            agent.update(wrong, t=1)
     agent.update([[0, 1, 0], [0], [None, 0, True]])
     seen = np.array([[1, 1, 0], [1, 0, 0], [0, 1, 1]], bool)
     assert agent.state.pulls.tolist() == np.bincount(slates[seen], minlength=5).tolist()
