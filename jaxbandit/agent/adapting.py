@@ -19,10 +19,6 @@ from jaxbandit.engine.setup import MAX_HORIZON, checked_horizon
 _TRIAL_HORIZONS = (10**6, 2 * 10**6)
 
 
-def checked_learner(learner: Learner) -> Learner:
-    return checks.instance("learner", learner, Learner, "learners.UCB1()")
-
-
 def accepted_rewards(learner: Learner, spec: Spec) -> tuple[float, float]:
     """The range of rewards that `learner` takes. A wrapper that passes the range on is limited by its learner too."""
     low, high = learner.rewards
@@ -32,18 +28,25 @@ def accepted_rewards(learner: Learner, spec: Spec) -> tuple[float, float]:
     return low, high
 
 
+def _for_any_horizon(learner: Learner, spec: Spec) -> Learner | None:
+    with user_errors():
+        one, other = (adapt(learner, spec, horizon) for horizon in _TRIAL_HORIZONS)
+    return one if one == other else None
+
+
 def needs_horizon(learner: Learner, spec: Spec) -> bool:
     """Whether a setting of `learner` depends on the horizon."""
-    with user_errors():
-        return adapt(learner, spec, _TRIAL_HORIZONS[0]) != adapt(learner, spec, _TRIAL_HORIZONS[1])
+    return _for_any_horizon(learner, spec) is None
 
 
 def adapted(learner: Learner, spec: Spec, horizon: int | None) -> Learner:
     """`learner` in the form in which it runs."""
-    if horizon is None and needs_horizon(learner, spec):
+    if horizon is not None:
+        with user_errors():
+            return adapt(learner, spec, horizon)
+    if (ready := _for_any_horizon(learner, spec)) is None:
         raise ValueError(f"{learner!r} has a setting that depends on the horizon; pass horizon=, or set it")
-    with user_errors():
-        return adapt(learner, spec, horizon or _TRIAL_HORIZONS[0])
+    return ready
 
 
 def new_record(learner: Learner, spec: Spec, seed: int, horizon: int | None, labels: Labels) -> Record:

@@ -20,7 +20,7 @@ from jaxbandit.core.protocols import Environment, Learner
 from jaxbandit.core.records import Feedback, Observation, Spec
 from jaxbandit.data import Preprocessing
 from jaxbandit.engine import faults, identification
-from jaxbandit.engine.setup import checked_horizon
+from jaxbandit.engine.setup import checked_horizon, checked_learner
 from jaxbandit.typing import ArrayLike, State
 
 A = TypeVar("A", bound="Agent")
@@ -59,7 +59,7 @@ class Agent:
     def __init__(
         self, learner: Learner, env_or_spec: Environment | Spec, *, seed: int = 0, horizon: int | None = None
     ) -> None:
-        adapting.checked_learner(learner)
+        checked_learner(learner)
         if isinstance(env_or_spec, Environment):
             spec = (env_or_spec if horizon is None else env_or_spec.prepare(checked_horizon(horizon))).spec
         else:

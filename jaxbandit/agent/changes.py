@@ -13,6 +13,7 @@ from jaxbandit.core.component import Component, settings
 from jaxbandit.core.protocols import Learner
 from jaxbandit.engine import identification, rounds, shares
 from jaxbandit.engine.contexts import Wrapper
+from jaxbandit.engine.setup import checked_learner
 from jaxbandit.engine.top_k import TopK
 
 C = TypeVar("C", bound=Component)
@@ -60,7 +61,7 @@ def _obstacle(record: Record, changed: Record) -> str | None:
 def with_learner(record: Record, learner: Learner) -> Record:
     """`record` with the settings of `learner`."""
     with jax.enable_x64(record.x64):
-        given = _as_given(adapting.checked_learner(learner), record.learner, record.given)
+        given = _as_given(checked_learner(learner), record.learner, record.given)
         ready = adapting.adapted(given, record.spec, record.horizon)
     if list(_classes(ready)) != list(_classes(record.learner)):
         raise TypeError(f"learner must be {record.given!r} with other settings, got {learner!r}. Train a new agent.")

@@ -10,7 +10,7 @@ from jax import Array
 
 from jaxbandit.backend import programs
 from jaxbandit.engine import faults
-from jaxbandit.engine.runs import PerRun, is_per_run
+from jaxbandit.engine.runs import PerRun, is_per_run, padding
 from jaxbandit.typing import PyTree
 
 Out = TypeVar("Out")
@@ -69,8 +69,8 @@ class HostLoop(Generic[Out]):
         """
         for start in range(0, items, self._length):
             count = min(self._length, items - start)
-            padded = count if jax.config.jax_disable_jit else self._length  # a debugger should see no padding
-            chunk = Chunk(np.int32(start), np.int32(count), rows(start + np.minimum(np.arange(padded), count - 1)))
+            width = count if jax.config.jax_disable_jit else self._length  # a debugger should see no padding
+            chunk = Chunk(np.int32(start), np.int32(count), rows(start + padding(count, width)))
             if self._compiled is None:
                 self._compiled = programs.compiled(self._step, *fixed, carry, chunk, owners=self._owners)
             after, output, codes = self._compiled(*fixed, carry, chunk)

@@ -5,7 +5,6 @@ import numpy as np
 import pandas as pd
 from jax import Array
 
-from jaxbandit.agent.adapting import checked_learner
 from jaxbandit.agent.monte_carlo import checked_draws
 from jaxbandit.agent.runs import Run
 from jaxbandit.core import checks
@@ -14,6 +13,7 @@ from jaxbandit.core.records import SlateFeedback
 from jaxbandit.engine import keys, memory
 from jaxbandit.engine.identification import can_stop
 from jaxbandit.engine.rounds import Outcome, RunState
+from jaxbandit.engine.setup import checked_learner
 
 
 def columns(outcome: Outcome, state: RunState) -> list[tuple[str, Array | None]]:
@@ -73,7 +73,9 @@ def trace(
         A DataFrame whose index `t` goes from 1 to the last round played.
     """
     shown = _columns_with_state if checks.flag("state", state) else columns
-    run = Run(env, checked_learner(learner), horizon, seed, shown, draws=checked_draws(draws))
+    run = Run(
+        env, checked_learner(learner), horizon, checks.integer("seed", seed, 0), shown, draws=checked_draws(draws)
+    )
     if state:
         return table(run, "Use a shorter horizon, or state=False. To get only the last state, use train.")
     return table(run)

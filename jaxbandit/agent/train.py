@@ -11,7 +11,7 @@ from jaxbandit.agent.runs import Run
 from jaxbandit.core import checks
 from jaxbandit.core.protocols import Environment, Learner
 from jaxbandit.data import Log
-from jaxbandit.engine.setup import checked_horizon
+from jaxbandit.engine.setup import checked_horizon, checked_learner
 from jaxbandit.metrics import Pulls
 
 
@@ -47,7 +47,7 @@ def train(
         >>> agent.names[agent.act()]
         'tea'
     """
-    start = learner.record if isinstance(learner, Agent) else adapting.checked_learner(learner)
+    start = learner.record if isinstance(learner, Agent) else checked_learner(learner)
     if isinstance(env, Log):
         record = logged.trained(env, start, horizon, seed)
     else:

@@ -56,8 +56,9 @@ def depends(function: Callable[..., PyTree], args: tuple[PyTree, ...], marked: t
 
 def can_trace(env: Environment) -> bool:
     """Whether these tests may run on `env`. Under `jax_disable_jit`, a user's code must see real values."""
-    parts = code_in(jax.tree.structure(env))
-    return not jax.config.jax_disable_jit or all(is_library(getattr(part, "__module__", None)) for part in parts)
+    if not jax.config.jax_disable_jit:
+        return True
+    return all(is_library(getattr(part, "__module__", None)) for part in code_in(jax.tree.structure(env)))
 
 
 def is_iid(setup: Setup) -> bool:

@@ -36,6 +36,11 @@ class Setup(NamedTuple):
     metrics: Mapping[str, Metric]
 
 
+def checked_learner(learner: Learner) -> Learner:
+    """Return `learner`, if it is an instance of `Learner`."""
+    return checks.instance("learner", learner, Learner, "learners.UCB1()")
+
+
 def checked_horizon(horizon: object) -> int:
     """Return `horizon`, if it is a Python whole number that is small enough to count in 32 bits."""
     if checks.is_traced(horizon):
@@ -49,7 +54,7 @@ def prepared(
     learner: Learner, env: Environment, horizon: int, seed: int | Array = 0, metrics: Mapping[str, Metric] | None = None
 ) -> Setup:
     """Check that the learner, the environment and the horizon suit each other, and fill in dependent settings."""
-    checks.instance("learner", learner, Learner, "learners.UCB1()")
+    checked_learner(learner)
     env = checks.instance("env", env, Environment, "envs.Bernoulli([0.1, 0.9])").prepare(horizon)
     spec = checks.instance(f"{type(env).__name__}.spec", env.spec, Spec, "Spec(arms=2)")
     checks.integer(f"{type(env).__name__}.spec.arms", spec.arms)

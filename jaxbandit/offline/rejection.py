@@ -44,6 +44,12 @@ class Offers:
         return self.log._order
 
     @functools.cached_property
+    def _units(self) -> np.ndarray:
+        """For each row of `_order`, what is resampled as one: its group, or else the row itself."""
+        groups = strata.groups(self.log)
+        return self._order if groups is None else groups[self._order]
+
+    @functools.cached_property
     def _moments(self) -> np.ndarray | None:
         """Each row's rank in time, if a run must keep that order and some rows have the same time."""
         if self.shuffle is not None or self.log.times is None:
@@ -54,10 +60,9 @@ class Offers:
     def rows(self, seed: int, resampled: bool) -> np.ndarray:
         """The log, thinned so that every arm is equally likely. It may first be `resampled`, with replacement."""
         log, generator, rows = self.log, np.random.default_rng(seed), self._order
-        if resampled:  # a user's rows are drawn together
-            units = rows if (groups := strata.groups(log)) is None else groups[rows]
-            count = int(units.max()) + 1
-            rows = rows.repeat(np.bincount(generator.integers(count, size=count), minlength=count)[units])
+        if resampled:
+            count = int(self._units.max()) + 1
+            rows = rows.repeat(np.bincount(generator.integers(count, size=count), minlength=count)[self._units])
         rows = rows[generator.random(len(rows)) * requirements.propensities(log, "replay")[rows] < self.floor]
         if self._moments is not None:  # a file may have sorted the rows of one moment, for example by arm
             rows = generator.permutation(rows)
@@ -87,9 +92,9 @@ _Offer = tuple[Array, Feedback, Array]  # a position in the order, the learner's
 
 
 def _advance(
-    learner: Learner, spec: Spec, rows: _Rows, run: tuple[Array, Array, Array], carry: _Carry, chunk: Chunk
+    size: int, learner: Learner, spec: Spec, rows: _Rows, run: tuple[Array, Array, Array], carry: _Carry, chunk: Chunk
 ) -> _Progress:
-    """Play the rounds of `chunk`. A `run` is a seed, an order of rows, and the number of rows in that order.
+    """Play the rounds of `chunk`, at most `size`. A `run` is a seed, an order of rows, and their number.
 
     The output is each round's row, which is -1 after the rows have run out.
     """
@@ -113,7 +118,7 @@ def _advance(
         found = loop.with_row(found, done, jnp.where(kept, order[place], -1))
         return (state, jnp.minimum(place + 1, length)), found, faults.earliest(before, jnp.where(kept, fault, 0))
 
-    start = carry, jnp.full(len(chunk.rows), -1, jnp.int32), jnp.int32(0)
+    start = carry, jnp.full(size, -1, jnp.int32), jnp.int32(0)
     carry, found, fault = lax.fori_loop(np.int32(0), chunk.count, play, start)
     return carry, found, jnp.where(found[chunk.count - 1] >= 0, faults.with_state_fault(fault, carry[0]), fault)
 
@@ -147,7 +152,7 @@ def kept(
     width = math.ceil(len(all_seeds) / math.ceil(len(all_seeds) / widest))
     start = programs.compiled(rounds.first_state, *fixed[:2], PerRun(np.zeros(width, np.int32)), owners=owners)
     length = 1 if jax.config.jax_disable_jit else _ROUNDS_AT_ONCE  # a debugger should see no rounds without a row
-    host, found = HostLoop(_advance, length, repr(name), owners), []
+    host, found = HostLoop(functools.partial(_advance, length), length, repr(name), owners), []
     for first in range(0, len(all_seeds), width):
         places = first + padding(len(all_seeds) - first, width)
         batch = all_seeds[places].tolist()
@@ -155,7 +160,7 @@ def kept(
         carry = jax.tree.map(PerRun, (start(*fixed[:2], runs[0]), np.zeros(width, np.int32)))
         chunks = []
         for _, chunk, _ in host.run(
-            (*fixed, runs), carry, horizon or len(log), batch, lambda done: f"round {done + 1}", np.int32
+            (*fixed, runs), carry, horizon or len(log), batch, lambda done: f"round {done + 1}"
         ):
             chunks.append(np.asarray(chunk))
             if (chunks[-1][:, -1] < 0).all():

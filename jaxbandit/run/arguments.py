@@ -12,7 +12,7 @@ from jaxbandit.core import checks
 from jaxbandit.core.protocols import Learner, Metric
 from jaxbandit.engine import memory
 from jaxbandit.engine.contract import RESERVED, TOTALS
-from jaxbandit.engine.setup import MAX_HORIZON
+from jaxbandit.engine.setup import MAX_HORIZON, checked_learner
 from jaxbandit.engine.setup import checked_horizon as checked_horizon
 from jaxbandit.metrics import BY_NAME
 
@@ -54,7 +54,7 @@ def named(learners: Learners) -> dict[str, Learner]:
         kinds = [type(learner).__name__ for learner in given]
         pairs = [(kind if kinds.count(kind) == 1 else repr(x), x) for kind, x in zip(kinds, given, strict=True)]
     for name, learner in pairs:
-        checks.instance("learner", learner, Learner, "learners.UCB1()")
+        checked_learner(learner)
         checks.instance("a learner's name", name, str, "'UCB1'")
     if not pairs or len(dict(pairs)) < len(pairs):
         raise ValueError(

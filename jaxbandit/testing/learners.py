@@ -13,6 +13,7 @@ from jaxbandit.core import checks
 from jaxbandit.core.protocols import Environment, Learner, SlateLearner
 from jaxbandit.core.records import Round, Spec
 from jaxbandit.core.slates import Slate
+from jaxbandit.engine.setup import checked_learner
 from jaxbandit.envs.wrappers import Delayed, Sleeping
 from jaxbandit.sampling.bits import uniforms_from_bits
 from jaxbandit.testing.trial import RUNS, Trial, allowance, require, wanted
@@ -143,7 +144,7 @@ def check_learner(
         horizon: The number of rounds in each run, at most 10,000. Make it long enough to reach every phase.
         skip: Checks that are not meant to hold, such as `symmetry` with a prior that prefers an arm.
     """
-    checks.instance("learner", learner, Learner, "learners.UCB1()")
+    checked_learner(learner)
     horizon, todo = checks.integer("horizon", horizon, high=10_000), wanted(_CHECKS, skip)
     env = _problem(learner, spec)
     trial = Trial(learner, learner, env, horizon, "sweeps" in todo)

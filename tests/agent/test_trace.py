@@ -124,6 +124,8 @@ def test_train_raises_on_a_fault_in_feedback_delivered_at_the_end():
 def test_bad_arguments_of_trace():
     with pytest.raises(ValueError, match="seed must be a whole number from 0"):
         jb.trace(COINS, learners.UCB1(), horizon=10, seed=-1)
+    with pytest.raises(TypeError, match="seed must be a whole number"):
+        jb.trace(COINS, learners.UCB1(), horizon=10, seed=None)
     with pytest.raises(TypeError, match="learner must be of type Learner"):
         jb.trace(COINS, {"UCB1": learners.UCB1()}, horizon=10)
     with pytest.raises(ValueError, match=r"GB.*state=False"):
