@@ -50,6 +50,8 @@ if TYPE_CHECKING:
     from jaxbandit.engine.rollout import Rollout as Rollout
     from jaxbandit.engine.rollout import rollout as rollout
     from jaxbandit.explorer import explore as explore
+    from jaxbandit.optimization.optimize import Optimization as Optimization
+    from jaxbandit.optimization.optimize import optimize as optimize
     from jaxbandit.papers import Reproduction as Reproduction
     from jaxbandit.papers import redraw as redraw
     from jaxbandit.papers import reproduce as reproduce
@@ -57,8 +59,6 @@ if TYPE_CHECKING:
     from jaxbandit.planning import plan as plan
     from jaxbandit.results import Result as Result
     from jaxbandit.results import table as table
-    from jaxbandit.run.optimization import Optimization as Optimization
-    from jaxbandit.run.optimization import optimize as optimize
     from jaxbandit.run.sweeps import simulate as simulate
     from jaxbandit.run.sweeps import sweep as sweep
     from jaxbandit.run.tuning import Tuning as Tuning
@@ -107,7 +107,7 @@ _NAMES = {
     "agent.agent": ("Agent",),
     "agent.trace": ("trace",),
     "agent.train": ("train",),
-    "run.optimization": ("Optimization", "optimize"),
+    "optimization.optimize": ("Optimization", "optimize"),
     "run.sweeps": ("simulate", "sweep"),
     "run.tuning": ("Tuning", "tune"),
 }

@@ -14,7 +14,7 @@ from jaxbandit.core.component import Component, settings
 from jaxbandit.core.protocols import Learner, SlateLearner
 from jaxbandit.core.records import Spec
 from jaxbandit.engine.contexts import adapt
-from jaxbandit.learners import recent, separate_arms
+from jaxbandit.learners.changing import recent, separate_arms
 from jaxbandit.sampling.arms import NO_ARM
 from jaxbandit.support.warn import warn
 

@@ -11,7 +11,7 @@ from jaxbandit.core.protocols import Learner
 from jaxbandit.core.records import Spec
 from jaxbandit.data import Log, requirements
 from jaxbandit.data.preprocessing import Preprocessing, matching, matrix
-from jaxbandit.data.table import Table
+from jaxbandit.data.readers.table import Table
 from jaxbandit.engine.contexts import inputs
 
 ROWS_PER_CELL = 2

@@ -4,11 +4,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from jaxbandit.data import footers, names, preprocessing, quantities
-from jaxbandit.data.features import check_count
-from jaxbandit.data.options import Options
+from jaxbandit.data import preprocessing
 from jaxbandit.data.payoffs import Payoffs, distributions
-from jaxbandit.data.table import Column, Columns, Source, Table, listed
+from jaxbandit.data.readers import footers, names, quantities
+from jaxbandit.data.readers.features import check_count
+from jaxbandit.data.readers.options import Options
+from jaxbandit.data.readers.table import Column, Columns, Source, Table, listed
 
 if TYPE_CHECKING:
     from jaxbandit.data.worlds import LabelledTable, RewardTable

@@ -8,17 +8,17 @@ import numpy as np
 import pandas as pd
 
 from jaxbandit.core import checks
-from jaxbandit.data import cells, columns, footers, names, quantities
 from jaxbandit.data import preprocessing as preparing
-from jaxbandit.data.columns import Levels
-from jaxbandit.data.dates import Dates
-from jaxbandit.data.features import Values
 from jaxbandit.data.logs import Log
-from jaxbandit.data.options import Options
 from jaxbandit.data.preprocessing import Preprocessing
 from jaxbandit.data.propensities import checked
-from jaxbandit.data.table import Column, Columns, Source, Table, listed
-from jaxbandit.data.times import times_in
+from jaxbandit.data.readers import cells, columns, footers, names, quantities
+from jaxbandit.data.readers.columns import Levels
+from jaxbandit.data.readers.dates import Dates
+from jaxbandit.data.readers.features import Values
+from jaxbandit.data.readers.options import Options
+from jaxbandit.data.readers.table import Column, Columns, Source, Table, listed
+from jaxbandit.data.readers.times import times_in
 
 
 def _among(table: Table, column: int, arms: int | Iterable[Hashable]) -> Levels:

@@ -9,11 +9,12 @@ from collections.abc import Hashable, Iterable, Iterator
 import numpy as np
 import pandas as pd
 
-from jaxbandit.data import columns, splits
 from jaxbandit.data import preprocessing as preparing
-from jaxbandit.data.columns import Levels
-from jaxbandit.data.dates import Dates
+from jaxbandit.data import splits
 from jaxbandit.data.preprocessing import Preprocessing
+from jaxbandit.data.readers import columns
+from jaxbandit.data.readers.columns import Levels
+from jaxbandit.data.readers.dates import Dates
 
 MOST_CONTEXTS = 100_000
 

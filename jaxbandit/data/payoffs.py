@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from jaxbandit.core import checks
-from jaxbandit.data import names
+from jaxbandit.data.readers import names
 
 Payoff: TypeAlias = float | Sequence[float] | Mapping[float, float]
 """A number, a list of equally likely numbers, or `{number: probability}`."""

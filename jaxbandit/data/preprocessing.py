@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 
 from jaxbandit.core import checks
-from jaxbandit.data import dates, quantities, times
 from jaxbandit.data.blocks import blocks
-from jaxbandit.data.columns import Levels
-from jaxbandit.data.dates import Dates
-from jaxbandit.data.features import Values, values_of
-from jaxbandit.data.names import among
-from jaxbandit.data.options import Options
-from jaxbandit.data.table import Source, Table
+from jaxbandit.data.readers import dates, quantities, times
+from jaxbandit.data.readers.columns import Levels
+from jaxbandit.data.readers.dates import Dates
+from jaxbandit.data.readers.features import Values, values_of
+from jaxbandit.data.readers.names import among
+from jaxbandit.data.readers.options import Options
+from jaxbandit.data.readers.table import Source, Table
 from jaxbandit.support.warn import warn
 
 MOST_VALUES = 250_000_000

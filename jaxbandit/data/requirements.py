@@ -8,7 +8,7 @@ import pandas as pd
 
 from jaxbandit.core import checks
 from jaxbandit.data.logs import MOST_CONTEXTS, Log
-from jaxbandit.data.names import places
+from jaxbandit.data.readers.names import places
 
 
 def checked(log: Log) -> Log:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from jaxbandit.core import checks
-from jaxbandit.data import dates
+from jaxbandit.data.readers import dates
 
 Time: TypeAlias = str | float | datetime.date | np.datetime64
 

@@ -13,7 +13,7 @@ from jaxbandit.core.slates import Slate
 from jaxbandit.engine import contract, faults, keys
 from jaxbandit.engine.faults import Fault
 from jaxbandit.sampling.arms import NO_ARM, SUM_TOLERANCE
-from jaxbandit.sampling.slates import at_positions, in_slate, top_k
+from jaxbandit.sampling.several import at_positions, in_slate, top_k
 from jaxbandit.typing import State
 
 # Folded into a round's key to get the key of `Slate.pay`. No `split` and no wrapper uses this value.

@@ -12,7 +12,7 @@ from jaxbandit.core.records import Decision, Feedback, Observation, SlateFeedbac
 from jaxbandit.engine import contract
 from jaxbandit.engine.faults import checks_probabilities
 from jaxbandit.sampling.calls import Call, watching
-from jaxbandit.sampling.slates import inclusion, top_k
+from jaxbandit.sampling.several import inclusion, top_k
 from jaxbandit.typing import Diagnostics, Key, Noise, PyTree, State
 
 _UNROLL = 8  # a longer slate is updated in a loop, so that the compilation time stays bounded

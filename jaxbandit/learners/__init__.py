@@ -1,43 +1,43 @@
 """Learners, and the bases for writing your own."""
 
 from jaxbandit.engine.contexts import IgnoreContext, PerContext, Wrapper
-from jaxbandit.learners.adversarial import EXP3, EXP3IX, TsallisINF
-from jaxbandit.learners.anytime_exp3 import AnytimeEXP3
-from jaxbandit.learners.associative import ABPNaive, BanditNaive, ExploreThenPredict
+from jaxbandit.learners.adversarial.anytime_exp3 import AnytimeEXP3
+from jaxbandit.learners.adversarial.exp3 import EXP3, EXP3IX, TsallisINF
+from jaxbandit.learners.adversarial.exp3p import EXP3P, EXP3P1
+from jaxbandit.learners.adversarial.exp3pp import EXP3PlusPlus
+from jaxbandit.learners.adversarial.exp3s import EXP3S
 from jaxbandit.learners.bases import ArmMoments, ArmStats, DistributionLearner, IndexLearner, ScoreLearner
-from jaxbandit.learners.bayes_ucb import BayesUCB
-from jaxbandit.learners.beta_thompson import BetaThompson
-from jaxbandit.learners.detectors import CUSUM, Detector, TwoWindows
-from jaxbandit.learners.exact_marginal import ExactPACBayes
-from jaxbandit.learners.exp3p import EXP3P, EXP3P1
-from jaxbandit.learners.exp3pp import EXP3PlusPlus
-from jaxbandit.learners.exp3s import EXP3S
-from jaxbandit.learners.exp4p import EXP4P
-from jaxbandit.learners.fixed_budget import UCBE, SequentialHalving, SuccessiveRejects
-from jaxbandit.learners.forgetting import Discounted, SlidingWindow
-from jaxbandit.learners.gaussian import GaussianThompson
-from jaxbandit.learners.gittins import Gittins
-from jaxbandit.learners.glr import GLR
-from jaxbandit.learners.gradient import GradientBandit
-from jaxbandit.learners.greedy import EpsilonGreedy, ExploreThenCommit, Softmax
-from jaxbandit.learners.ids import IDS
-from jaxbandit.learners.imed import IMED
-from jaxbandit.learners.klucb import KLUCB, FamilyKLUCB
-from jaxbandit.learners.knowledge_gradient import KnowledgeGradient
-from jaxbandit.learners.linear import LinEpsilonGreedy, LinThompson, LinUCB
-from jaxbandit.learners.logistic import LogisticThompson, LogisticUCB
-from jaxbandit.learners.lucb import KLLUCB
-from jaxbandit.learners.neural import NeuralLinear
-from jaxbandit.learners.nonstationary import DiscountedUCB, SlidingWindowUCB
-from jaxbandit.learners.pacbayes import PACBayes
-from jaxbandit.learners.perturbed import PerturbedHistory
-from jaxbandit.learners.racing import Racing
-from jaxbandit.learners.regression import RegressorEpsilonGreedy, SquareCB
-from jaxbandit.learners.restarting import Restarting
-from jaxbandit.learners.top_two import TopTwoThompson
-from jaxbandit.learners.track_and_stop import TrackAndStop
-from jaxbandit.learners.ucb import MOSS, UCB1, UCBV, UCBTuned
-from jaxbandit.learners.uniform import Uniform
+from jaxbandit.learners.bayesian.bayes_ucb import BayesUCB
+from jaxbandit.learners.bayesian.beta_thompson import BetaThompson
+from jaxbandit.learners.bayesian.gaussian_thompson import GaussianThompson
+from jaxbandit.learners.bayesian.gittins import Gittins
+from jaxbandit.learners.bayesian.ids import IDS
+from jaxbandit.learners.bayesian.knowledge_gradient import KnowledgeGradient
+from jaxbandit.learners.changing.detectors import CUSUM, Detector, TwoWindows
+from jaxbandit.learners.changing.forgetting import Discounted, SlidingWindow
+from jaxbandit.learners.changing.glr import GLR
+from jaxbandit.learners.changing.restarting import Restarting
+from jaxbandit.learners.changing.ucb import DiscountedUCB, SlidingWindowUCB
+from jaxbandit.learners.contextual.associative import ABPNaive, BanditNaive, ExploreThenPredict
+from jaxbandit.learners.contextual.exact_marginal import ExactPACBayes
+from jaxbandit.learners.contextual.exp4p import EXP4P
+from jaxbandit.learners.contextual.linear import LinEpsilonGreedy, LinThompson, LinUCB
+from jaxbandit.learners.contextual.logistic import LogisticThompson, LogisticUCB
+from jaxbandit.learners.contextual.neural import NeuralLinear
+from jaxbandit.learners.contextual.pacbayes import PACBayes
+from jaxbandit.learners.contextual.regression import RegressorEpsilonGreedy, SquareCB
+from jaxbandit.learners.identification.fixed_budget import UCBE, SequentialHalving, SuccessiveRejects
+from jaxbandit.learners.identification.lucb import KLLUCB
+from jaxbandit.learners.identification.racing import Racing
+from jaxbandit.learners.identification.top_two import TopTwoThompson
+from jaxbandit.learners.identification.track_and_stop import TrackAndStop
+from jaxbandit.learners.stochastic.gradient import GradientBandit
+from jaxbandit.learners.stochastic.greedy import EpsilonGreedy, ExploreThenCommit, Softmax
+from jaxbandit.learners.stochastic.imed import IMED
+from jaxbandit.learners.stochastic.klucb import KLUCB, FamilyKLUCB
+from jaxbandit.learners.stochastic.perturbed import PerturbedHistory
+from jaxbandit.learners.stochastic.ucb import MOSS, UCB1, UCBV, UCBTuned
+from jaxbandit.learners.stochastic.uniform import Uniform
 
 __all__ = [
     "CUSUM",

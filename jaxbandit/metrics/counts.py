@@ -7,7 +7,7 @@ from jaxbandit.core.protocols import Metric
 from jaxbandit.core.records import Named, Snapshot, Spec, Step
 from jaxbandit.core.summation import Sum
 from jaxbandit.sampling.arms import is_arm
-from jaxbandit.sampling.slates import in_slate
+from jaxbandit.sampling.several import in_slate
 from jaxbandit.typing import Key
 
 

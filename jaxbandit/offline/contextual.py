@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from jaxbandit.data import Log
-from jaxbandit.data.names import places
+from jaxbandit.data.readers.names import places
 from jaxbandit.support.warn import warn
 
 

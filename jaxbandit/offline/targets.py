@@ -10,9 +10,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from jaxbandit.core import checks
-from jaxbandit.data import Log, cells, requirements
-from jaxbandit.data.names import places
+from jaxbandit.data import Log, requirements
 from jaxbandit.data.payoffs import Name
+from jaxbandit.data.readers import cells
+from jaxbandit.data.readers.names import places
 from jaxbandit.offline import contextual, indexed
 
 if TYPE_CHECKING:

@@ -18,7 +18,7 @@ from matplotlib.figure import Figure
 from jaxbandit.core import checks
 from jaxbandit.papers.agreement import RULE, Claim
 from jaxbandit.papers.paper import Options, Paper, departures
-from jaxbandit.plot import layout, style
+from jaxbandit.plot import fitting, style
 from jaxbandit.results import Result, load
 from jaxbandit.support import html
 from jaxbandit.support.atomic import replacing
@@ -103,7 +103,7 @@ class Reproduction:
         """The paper's figure, drawn from our results. Its title lists any settings that differ from the defaults."""
         figure = _ShownFigure(layout="constrained")
         paper(self.name).draw(figure, self.points, self.result)
-        figure.set_size_inches(figure.get_size_inches() * max(1, layout.font_scale()))  # its panels need the room
+        figure.set_size_inches(figure.get_size_inches() * max(1, fitting.font_scale()))  # its panels need the room
         counts = self.result.data["regret"].count("seed").values
         smallest, largest = int(counts[counts > 0].min()), int(counts.max())
         seeds = style.interval_note(largest, 0.95)

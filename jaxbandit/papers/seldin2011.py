@@ -15,7 +15,7 @@ from jaxbandit.engine import memory
 from jaxbandit.papers.agreement import Claim, statement
 from jaxbandit.papers.paper import Options, Paper, draw_panel, fit_to_lines, points_of
 from jaxbandit.plot import style
-from jaxbandit.plot.layout import end_labels
+from jaxbandit.plot.fitting import end_labels
 from jaxbandit.results import Result
 from jaxbandit.run import arguments
 from jaxbandit.run.arguments import Seeds

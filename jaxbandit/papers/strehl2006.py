@@ -16,7 +16,7 @@ from jaxbandit.intervals import mean_interval
 from jaxbandit.papers.agreement import Claim, statement
 from jaxbandit.papers.padded import padded
 from jaxbandit.papers.paper import Options, Paper, draw_panel, fit_to_lines, foreground, points_of
-from jaxbandit.plot.layout import end_labels
+from jaxbandit.plot.fitting import end_labels
 from jaxbandit.prediction.solver import MAX_EXAMPLES
 from jaxbandit.results import Result
 from jaxbandit.run import arguments

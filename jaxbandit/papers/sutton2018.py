@@ -14,7 +14,7 @@ from jaxbandit import envs, learners
 from jaxbandit.core import checks
 from jaxbandit.papers.agreement import Claim, number, statement
 from jaxbandit.papers.paper import Options, Paper, draw_panel, points_of
-from jaxbandit.plot.layout import end_labels
+from jaxbandit.plot.fitting import end_labels
 from jaxbandit.results import Result
 from jaxbandit.run.arguments import Seeds
 from jaxbandit.run.sweeps import sweep

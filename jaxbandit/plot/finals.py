@@ -8,7 +8,7 @@ from matplotlib.ticker import NullLocator, PercentFormatter
 
 from jaxbandit.core import checks
 from jaxbandit.intervals import bounds, is_binary
-from jaxbandit.plot import layout, series, style
+from jaxbandit.plot import fitting, series, style
 
 _WIDE_RATIO = 20
 _MOST_NUMBERED = 10
@@ -93,7 +93,7 @@ def against_horizon(
     ax, looks = _against(result, values, "horizon", ax, level, binary, logx, logy, escape)
     horizons = sorted(values["horizon"].values.tolist())
     if ax.get_xscale() == "linear":
-        ax.xaxis.set_major_locator(layout.RoundTicks(_MOST_HORIZON_TICKS))
+        ax.xaxis.set_major_locator(fitting.RoundTicks(_MOST_HORIZON_TICKS))
     elif horizons[-1] < 100 * horizons[0] and len(horizons) <= _MOST_HORIZON_TICKS:  # too few powers of ten
         ax.set_xticks(horizons, [f"{horizon:,}" for horizon in horizons])
         ax.xaxis.set_minor_locator(NullLocator())
@@ -249,7 +249,7 @@ def heatmap(
         raise ValueError(f"log needs positive means, but the smallest mean {values.name} is {np.nanmin(means):g}")
 
     rows = series.ticks(values[y].values.tolist(), escape)
-    ax = style.tidy(ax, layout.height_for(len(rows[0]), 0.2))
+    ax = style.tidy(ax, fitting.height_for(len(rows[0]), 0.2))
     ax.grid(False)
     edges = [np.arange(size + 1) - 0.5 for size in means.shape[::-1]]
     mesh = ax.pcolormesh(*edges, means, cmap="viridis", norm=LogNorm() if log else Normalize())
@@ -259,14 +259,14 @@ def heatmap(
     ax.set(xlabel=style.literal(x), ylabel=style.literal(y))
     parts = [series.name(series.fixed_point(values), values, escape), style.interval_note(values.sizes["seed"], None)]
     ax.set_title(". ".join(filter(None, parts)), loc="left", fontsize="medium")
-    layout.fit_labels([ax, bar.ax])
+    fitting.fit_labels([ax, bar.ax])
     if max(means.shape) <= _MOST_NUMBERED:
         for row, column in np.argwhere(~np.isnan(means)):
             mean = means[row, column]
             text = f"{mean:,.0f}" if 100 <= abs(mean) < 1e6 else f"{mean:#.3g}"
             colour = "black" if np.asarray(mesh.norm(mean)) > 0.5 else "white"
             ax.text(column, row, text, ha="center", va="center", color=colour, fontsize="small", in_layout=False)
-        layout.fit_cells(ax.texts[-np.count_nonzero(~np.isnan(means)) :], ax.bbox.size / means.shape[::-1])
+        fitting.fit_cells(ax.texts[-np.count_nonzero(~np.isnan(means)) :], ax.bbox.size / means.shape[::-1])
     return ax
 
 
@@ -298,7 +298,7 @@ def spread(
     rows = [(point, samples) for point, samples in series.split(result, values, ("seed",)) if samples is not None]
     if logx and (least := min(samples.min() for _, samples in rows)) <= 0:
         raise ValueError(f"logx would hide seeds: the smallest {values.name} is {least:g}")
-    seeds, scale = values.sizes["seed"], layout.font_scale()
+    seeds, scale = values.sizes["seed"], fitting.font_scale()
     ax = style.tidy(ax, 1.3 * scale + len(rows) * max(0.2 * scale, 0.55 if len(rows) <= series.FEW else 0.25))
     jitter = 0.44 * ((np.arange(seeds) * 0.618034 + 0.5) % 1 - 0.5)  # evenly scattered, with no random state
     colour, ink = style.line(0, ax)["color"], style.ink(ax)
@@ -320,7 +320,7 @@ def spread(
     style.scales(ax, logx, False)
     note = f"{seeds:,} seeds. Box: quartiles. Whiskers: 5% to 95%. Diamond: mean" if seeds > 1 else "One seed"
     ax.set_title(note, loc="right", fontsize="small")
-    layout.fit_labels([ax])
+    fitting.fit_labels([ax])
     return ax
 
 

@@ -15,7 +15,7 @@ from matplotlib.gridspec import SubplotSpec
 from matplotlib.legend import Legend
 from matplotlib.transforms import Bbox, BboxTransformFrom, BboxTransformTo, ScaledTranslation, blended_transform_factory
 
-from jaxbandit.plot import layout
+from jaxbandit.plot import fitting
 
 _MOST_INSIDE = 7  # entries of a legend
 _SIDE_SHARE = 0.4  # of the width, for a legend beside the plot
@@ -41,15 +41,15 @@ def place(axes: Sequence[Axes], entries: Sequence[Artist], note: str, bar: Axes 
     With a colour `bar`, it always goes below.
     A figure from `new_figure` grows to make room below. In any other figure, the legend's font shrinks.
     """
-    figure = layout.root(axes[0])
+    figure = fitting.root(axes[0])
     _remove_legends(axes)
-    if can_grow := layout.can_grow(figure):
-        layout.reset_height(figure)
-    layout.fit_labels(axes)
+    if can_grow := fitting.can_grow(figure):
+        fitting.reset_height(figure)
+    fitting.fit_labels(axes)
     placed = _inside(axes[0], entries, note) if bar is None and len(axes) == 1 else None
     if placed is None:
         placed = _outside(axes, entries, note, can_grow, bar)
-    setattr(placed, _PLACED, _Placed(axes, entries, note, bar, layout.size_of(figure), _settings(placed)))
+    setattr(placed, _PLACED, _Placed(axes, entries, note, bar, fitting.size_of(figure), _settings(placed)))
 
 
 def _settings(made: Legend) -> list[object]:
@@ -100,7 +100,7 @@ def refit(figure: Figure) -> None:
     """Place again the legends that were placed when the figure had another size, unless the user has edited them."""
     for ax in figure.axes:
         placed = getattr(made := ax.get_legend(), _PLACED, None)
-        if made and placed and placed.size != layout.size_of(figure) and placed.settings == _settings(made):
+        if made and placed and placed.size != fitting.size_of(figure) and placed.settings == _settings(made):
             place(placed.axes, placed.entries, placed.note, placed.bar)
 
 
@@ -122,7 +122,7 @@ def _compact(ax: Axes, entries: Sequence[Artist], note: str, points: float, room
         borderpad=0,
         borderaxespad=0,
     )
-    layout.wrap(made.get_title(), room)
+    fitting.wrap(made.get_title(), room)
     return made
 
 
@@ -155,7 +155,7 @@ def _covers(ax: Axes, box: Bbox) -> bool:
 
 
 def _outside(axes: Sequence[Axes], entries: Sequence[Artist], note: str, can_grow: bool, bar: Axes | None) -> Legend:
-    figure = layout.root(axes[0])
+    figure = fitting.root(axes[0])
     plots, whole = Bbox.union([ax.bbox.frozen() for ax in axes]), _with_labels([*axes, bar] if bar else axes)
     points = _small_font()
     gap = 0.7 * points * figure.dpi / 72
@@ -170,7 +170,7 @@ def _outside(axes: Sequence[Axes], entries: Sequence[Artist], note: str, can_gro
         made.set_bbox_to_anchor((1, 1), host.transAxes + _shift(figure, gap, 0))
         _Room(made, beside=True)
         _shrink(axes, box.width + gap, 0)
-        layout.fit_labels(axes)
+        fitting.fit_labels(axes)
         return made
     made.remove()
 
@@ -189,10 +189,10 @@ def _outside(axes: Sequence[Axes], entries: Sequence[Artist], note: str, can_gro
     anchor()
     _Room(made, beside=False)
     if can_grow:
-        layout.grow(figure, (box.height + gap / 2) / figure.dpi)
+        fitting.grow(figure, (box.height + gap / 2) / figure.dpi)
     else:
         _shrink(axes, 0, box.height + gap / 2 + max(0, gap / 2 - whole.y0))
-        layout.fit_labels(axes)
+        fitting.fit_labels(axes)
         anchor()
     return made
 
@@ -232,15 +232,15 @@ class _Room(Artist):
 
 def _font_sizes(points: float) -> Iterator[float]:
     yield points
-    while points > layout.SMALLEST_FONT:
-        points = max(0.88 * points, layout.SMALLEST_FONT)
+    while points > fitting.SMALLEST_FONT:
+        points = max(0.88 * points, fitting.SMALLEST_FONT)
         yield points
 
 
 def _widest(ax: Axes, entries: Sequence[Artist], note: str, points: float, room: float) -> Legend:
     """The legend with the fewest rows that is at most `room` wide."""
     made = _compact(ax, entries, "", points, room)
-    em = points * layout.root(ax).dpi / 72
+    em = points * fitting.root(ax).dpi / 72
     widths = [
         text.get_window_extent().width + em * (made.handlelength + made.handletextpad) for text in made.get_texts()
     ]
@@ -255,7 +255,7 @@ def _widest(ax: Axes, entries: Sequence[Artist], note: str, points: float, room:
 
 def _shrink(axes: Sequence[Axes], right: float, below: float) -> None:
     """Without a layout engine, shrink the plots, as a colour bar does. Otherwise the legend would be cut off."""
-    if layout.engine_of(layout.root(axes[0])):
+    if fitting.engine_of(fitting.root(axes[0])):
         return
     plots = Bbox.union([ax.bbox.frozen() for ax in axes])
     scale = np.maximum(1 - np.array([right, below]) / plots.size, 0.2)

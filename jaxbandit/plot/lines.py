@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from jaxbandit.core import checks
 from jaxbandit.intervals import bounds, is_binary
-from jaxbandit.plot import layout, series, style
+from jaxbandit.plot import fitting, series, style
 
 _MOST_BANDS = 12
 _MOST_STEPS = 1000
@@ -218,7 +218,7 @@ def _band(look: style.Look, looks: series.Looks) -> style.Look:
 
 def _scales(ax: Axes, logx: bool, logy: bool, most_ticks: int) -> None:
     if ax.get_xscale() == "linear":
-        ax.xaxis.set_major_locator(layout.RoundTicks(most_ticks))
+        ax.xaxis.set_major_locator(fitting.RoundTicks(most_ticks))
     style.scales(ax, logx, logy)
 
 
@@ -229,12 +229,12 @@ def _note(values: xr.DataArray, looks: series.Looks, level: float, binary: bool)
 
 
 def _panels(count: int) -> list[Axes]:
-    scale = max(1, layout.font_scale()) ** 0.6
+    scale = max(1, fitting.font_scale()) ** 0.6
     columns = count if count <= 3 else math.ceil(math.sqrt(count))
-    figure = layout.new_figure(width=scale * (2.7 * columns + 2.2))
-    columns = max(1, min(columns, int(figure.get_figwidth() / (1.5 * layout.font_scale()))))
+    figure = fitting.new_figure(width=scale * (2.7 * columns + 2.2))
+    columns = max(1, min(columns, int(figure.get_figwidth() / (1.5 * fitting.font_scale()))))
     rows = math.ceil(count / columns)
-    layout.set_height(figure, min(2.3 * scale, 0.9 * figure.get_figwidth() / columns) * rows + 0.7 * scale)
+    fitting.set_height(figure, min(2.3 * scale, 0.9 * figure.get_figwidth() / columns) * rows + 0.7 * scale)
     panels = list(figure.subplots(rows, columns, sharex=True, sharey=True, squeeze=False).flat)
     for spare in range(count, len(panels)):
         panels[spare].remove()

@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from jaxbandit.core import checks
-from jaxbandit.plot import layout, legends
+from jaxbandit.plot import fitting, legends
 from jaxbandit.support.atomic import replacing
 from jaxbandit.support.warn import warn
 
@@ -117,7 +117,7 @@ def marker(index: int, ax: Axes | None = None) -> Look:
     """The marker of the curve number `index`. Ten shapes are used filled, then hollow, and then half filled."""
     lap, place = divmod(index, len(MARKERS))
     shape = MARKERS[(place + 3 * lap) % len(MARKERS)]  # so that a shape comes back with other dashes
-    size = 0.8 * matplotlib.rcParams["lines.markersize"] * layout.font_scale() ** 0.6
+    size = 0.8 * matplotlib.rcParams["lines.markersize"] * fitting.font_scale() ** 0.6
     size *= {"*": 1.5, "P": 1.15, "X": 1.15, "D": 0.9}.get(shape, 1)
     half = {"markerfacecoloralt": background(ax)}
     fills = [{}, {"markerfacecolor": background(ax)}, half | {"fillstyle": "left"}, half | {"fillstyle": "bottom"}]
@@ -181,7 +181,7 @@ def scales(ax: Axes, logx: bool, logy: bool) -> None:
 def tidy(ax: Axes | None, height: float | None = None) -> Axes:
     """`ax`, or new Axes, with a light grid and no box."""
     if ax is None:
-        ax = layout.new_figure(height=height).subplots()
+        ax = fitting.new_figure(height=height).subplots()
     checks.instance("ax", ax, Axes, "pyplot.gca()")
     ax.spines[["top", "right"]].set_visible(False)
     ax.grid(True, color=ink(ax, 0.1 if _is_light(background(ax)) else 0.2), linewidth=0.6)
@@ -204,5 +204,5 @@ def save(figure: Figure, path: str | os.PathLike[str]) -> None:
     legends.refit(figure)
     with matplotlib.rc_context({"pdf.fonttype": 42, "ps.fonttype": 42}), replacing(path) as temporary:
         figure.savefig(temporary, format=kind, dpi=200)
-    if layout.overflows(figure):
+    if fitting.overflows(figure):
         warn(f'some text is cut off at the edge of {Path(path).name}. Make the figure with layout="constrained".')

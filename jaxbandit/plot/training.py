@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from jaxbandit.core import checks
-from jaxbandit.plot import layout, style
+from jaxbandit.plot import fitting, style
 
 
 def training_curve(curve: pd.DataFrame, variable: str | None, horizon: int, ax: Axes | None) -> Axes:
@@ -28,7 +28,7 @@ def training_curve(curve: pd.DataFrame, variable: str | None, horizon: int, ax: 
         note = "Each training step, and the mean of the latest fifth of the steps with its 95% interval"
         ax.set_title(note, loc="right", fontsize="small")
     ax.plot(curve.index, values, **look)
-    layout.fit_labels([ax])
+    fitting.fit_labels([ax])
     return ax
 
 

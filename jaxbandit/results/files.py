@@ -12,8 +12,8 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from jaxbandit.results import layout
-from jaxbandit.results.layout import coordinate
+from jaxbandit.results import dimensions
+from jaxbandit.results.dimensions import coordinate
 from jaxbandit.support.atomic import replacing
 
 FORMAT_VERSION = 1
@@ -27,7 +27,7 @@ def _digest(data: xr.Dataset, header: str) -> str:
     return digest.hexdigest()
 
 
-def write(data: xr.Dataset, config: layout.Config, path: str | os.PathLike[str]) -> None:
+def write(data: xr.Dataset, config: dimensions.Config, path: str | os.PathLike[str]) -> None:
     """Save `data` and `config`."""
     largest = max(data.data_vars.values(), key=lambda x: x.size)
     if (size := 8 * largest.size) > _LARGEST_VARIABLE:
@@ -56,7 +56,7 @@ def write(data: xr.Dataset, config: layout.Config, path: str | os.PathLike[str])
 
 
 def _attributes(values: xr.Variable) -> dict[str, str]:
-    return {key: values.attrs[key] for key in layout.ATTRIBUTES if key in values.attrs}
+    return {key: values.attrs[key] for key in dimensions.ATTRIBUTES if key in values.attrs}
 
 
 def _netcdf_name(name: str, position: int) -> str:
@@ -92,7 +92,7 @@ def _restored_labels(saved: dict[str, Any]) -> NDArray[np.generic]:
     return coordinate(saved["values"]).reshape(saved.get("shape", -1))
 
 
-def read(path: str | os.PathLike[str]) -> tuple[xr.Dataset, layout.Config]:
+def read(path: str | os.PathLike[str]) -> tuple[xr.Dataset, dimensions.Config]:
     """The data and the configuration in a saved file."""
     with Path(path).open("rb") as file:
         if (start := file.read(3)) != b"CDF":
@@ -114,7 +114,7 @@ def read(path: str | os.PathLike[str]) -> tuple[xr.Dataset, layout.Config]:
         raise ValueError(f"{path} is damaged or was edited: its contents do not match its checksum") from error
 
 
-def _restore(plain: xr.Dataset) -> tuple[xr.Dataset, layout.Config]:
+def _restore(plain: xr.Dataset) -> tuple[xr.Dataset, dimensions.Config]:
     """Rebuild the data. It uses only what the checksum covers: the labels in the header, and the numbers."""
     text = plain.attrs["jaxbandit_header"]
     header = json.loads(text)
@@ -133,6 +133,6 @@ def _restore(plain: xr.Dataset) -> tuple[xr.Dataset, layout.Config]:
     data = xr.Dataset(variables, coords)
     for name, attrs in header.get("attrs", {}).items():
         data[name].attrs.update(attrs)
-        if own := [dim for dim in layout.entries(data[name]) if dim in data.dims]:
+        if own := [dim for dim in dimensions.entries(data[name]) if dim in data.dims]:
             data[name] = data[name].variable.transpose(..., *own)  # the file has one order for all variables
     return data, header["config"]

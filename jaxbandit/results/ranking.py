@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from jaxbandit.core import checks
-from jaxbandit.results import layout
+from jaxbandit.results import dimensions
 
 REACTS = "env_reacts"
 """The variable that is 1 for a run whose environment reacts to the learner. Only results with such runs have it."""
@@ -26,12 +26,12 @@ def default_variable(reacts: bool) -> str:
     return "reward" if reacts else "regret"
 
 
-def declared_direction(name: str, config: layout.Config) -> str | None:
+def declared_direction(name: str, config: dimensions.Config) -> str | None:
     """Whether the variable `name` declares that `"lower"` or `"higher"` values are good."""
     return (_BETTER | config.get("better", {})).get(name)
 
 
-def direction(name: str, better: str | None, config: layout.Config) -> str:
+def direction(name: str, better: str | None, config: dimensions.Config) -> str:
     """`better` if it is given, and otherwise the direction that the variable `name` declares."""
     if better is None:
         better = declared_direction(name, config)
@@ -66,7 +66,7 @@ class Rule(NamedTuple):
     is_time: bool
 
     @classmethod
-    def of(cls, variable: str, config: layout.Config) -> Self:
+    def of(cls, variable: str, config: dimensions.Config) -> Self:
         """The rule for a variable of a result. Any variable that declares nothing may be a total."""
         declared = config.get("needs_same", {})
         needs = declared.get(variable, _NEEDS_SAME.get(variable, ("rounds",)))

@@ -12,7 +12,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from jaxbandit.core import checks
-from jaxbandit.results import files, layout, ranking, selection, statistics, tables
+from jaxbandit.results import dimensions, files, ranking, selection, statistics, tables
 from jaxbandit.results.states import LearnerState, States, by_label
 from jaxbandit.support import html
 from jaxbandit.support.warn import warn
@@ -41,7 +41,7 @@ class Result:
     """
 
     data: xr.Dataset
-    config: layout.Config
+    config: dimensions.Config
     states: States | None = None
 
     @classmethod
@@ -49,12 +49,12 @@ class Result:
         cls,
         variables: Mapping[str, NDArray[np.number]],
         labels: Mapping[str, Sequence[Hashable]],
-        config: layout.Config,
+        config: dimensions.Config,
         dims: Mapping[str, Sequence[str]] | None = None,
         states: States | None = None,
     ) -> "Result":
         """A result from arrays with the dimensions of `labels`, in order. `dims` names any further axes at the end."""
-        return cls(layout.dataset(variables, labels, dims or {}, config), config, states)
+        return cls(dimensions.dataset(variables, labels, dims or {}, config), config, states)
 
     def _named(self) -> xr.Dataset:
         """`data`, with the learner's name as a label even if there is only one learner."""
@@ -67,11 +67,11 @@ class Result:
         """The variable `name` of `data`, or the default one. An unknown name gets an error that lists the known."""
         if name is None:
             name = ranking.default_variable(ranking.REACTS in self.data and bool(self.data[ranking.REACTS].max()))
-        values = layout.variable(self._named(), checks.choice("variable", name, map(str, self.data.data_vars)))
-        if layout.final(values).isnull().all():
+        values = dimensions.variable(self._named(), checks.choice("variable", name, map(str, self.data.data_vars)))
+        if dimensions.final(values).isnull().all():
             raise ValueError(f"no learner in this part of the result has the diagnostic {name!r}")
         timed = name == "stopping_time" and "stopped" in self.data
-        if timed and (left := int((layout.final(self.data["stopped"]) == 0).sum())):
+        if timed and (left := int((dimensions.final(self.data["stopped"]) == 0).sum())):
             warn(
                 f"{left:,} of these runs had not stopped. Each counts with the rounds that it played, so a mean or "
                 "a high quantile of 'stopping_time' is only a lower bound. The variable 'stopped' tells which."
@@ -83,7 +83,7 @@ class Result:
 
         Divide a total by it to get the average per round.
         """
-        like = layout.variable(self._named(), str(min(self.data, key=lambda name: self.data[name].ndim)))
+        like = dimensions.variable(self._named(), str(min(self.data, key=lambda name: self.data[name].ndim)))
 
         def recorded(name: str) -> NDArray[np.number]:
             return self.data[name].transpose(*like.dims).values if name in self.data else np.array(np.nan)
@@ -100,7 +100,7 @@ class Result:
         With several horizons, each run is taken at its own horizon. If `sel(t=...)` has removed one of those rounds,
         all runs are taken at the last round that is left. Horizons that end before that round are then left out.
         """
-        return layout.final(self.variable(variable))
+        return dimensions.final(self.variable(variable))
 
     @functools.cached_property
     def state(self) -> LearnerState:
@@ -245,7 +245,7 @@ class Result:
 
     def _heading(self) -> str:
         sizes = ", ".join(f"{dim}: {size}" for dim, size in self.data.sizes.items())
-        return f"Result({sizes}), {layout.when(self.final())}"
+        return f"Result({sizes}), {dimensions.when(self.final())}"
 
     def __repr__(self) -> str:
         rows = self.summary().to_string(max_rows=12, float_format="{:.5g}".format)

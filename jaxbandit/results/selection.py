@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from jaxbandit.core import checks
-from jaxbandit.results import layout
+from jaxbandit.results import dimensions
 
 
 def as_label(value: object, labels: Container[Hashable]) -> object:
@@ -22,7 +22,7 @@ def select(data: xr.Dataset, labels: Mapping[str, object]) -> xr.Dataset:
         data = data.sel({dim: at}) if isinstance(at, slice) else data.isel({dim: _places(dim, at, known)})
         if data.sizes.get(dim) == 0:
             raise ValueError(f"{dim}={at!r} selects none of {reprlib.repr(known)}")
-        if dim in ("t", "horizon") and layout.role(data, "horizon") == "horizon":
+        if dim in ("t", "horizon") and dimensions.role(data, "horizon") == "horizon":
             data = _played(data)
     return data
 

@@ -5,7 +5,7 @@ from typing import Any, Protocol, TypeAlias
 
 import xarray as xr
 
-from jaxbandit.results import layout
+from jaxbandit.results import dimensions
 
 LearnerState: TypeAlias = Any
 """A pytree, or nested dictionaries of pytrees."""
@@ -20,7 +20,7 @@ class States(Protocol):
 
 def by_label(states: States, data: xr.Dataset) -> LearnerState:
     """See `Result.state`."""
-    runs = layout.variable(data, "regret")
+    runs = dimensions.variable(data, "regret")
     seeds = runs["seed"].values.tolist()
 
     def nested(point: dict[str, Hashable], dims: Sequence[str]) -> LearnerState:

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from jaxbandit.core import checks
 from jaxbandit.intervals import bounds, holm, is_binary, paired
-from jaxbandit.results import layout, marks, ranking
+from jaxbandit.results import dimensions, marks, ranking
 from jaxbandit.results.selection import as_label
 
 
@@ -36,17 +36,17 @@ class Finals:
     `values` is a variable of `data`, whose other variables tell how its `runs` ended.
     """
 
-    def __init__(self, values: xr.DataArray, data: xr.Dataset, config: layout.Config) -> None:
+    def __init__(self, values: xr.DataArray, data: xr.Dataset, config: dimensions.Config) -> None:
         self.name, self.binary = str(values.name), is_binary(values)
-        self.title = layout.title(values)
+        self.title = dimensions.title(values)
         self.rule = ranking.Rule.of(self.name, config)
-        values = layout.final(values)
+        values = dimensions.final(values)
         t, values = values["t"].variable, values.drop_vars("t")
         if not _case_dims(values):
             fixed = [name for name, x in values.coords.items() if not x.dims]
             values = values.expand_dims(fixed if fixed and "learner" not in fixed else "learner")
         self.dims = _case_dims(values)
-        self.choices = [dim for dim in self.dims if layout.role(values, dim) is None]  # the learner and grid keys
+        self.choices = [dim for dim in self.dims if dimensions.role(values, dim) is None]  # the learner and grid keys
         self.levels = [values.get_index(dim).rename(dim) for dim in self.dims]
         self.seeds = values["seed"].values
         samples = values.transpose(*self.dims, "seed").values.reshape(-1, len(self.seeds))
@@ -59,7 +59,7 @@ class Finals:
             return x.set_dims(sizes).values.reshape(samples.shape)[rows]
 
         def recorded(name: str) -> NDArray[np.number]:
-            return by_row(layout.final(data[name]).variable) if name in data else np.broadcast_to(np.nan, shape)
+            return by_row(dimensions.final(data[name]).variable) if name in data else np.broadcast_to(np.nan, shape)
 
         shape = self.samples.shape
         self.runs = ranking.Runs.of(by_row(t), recorded)
@@ -187,15 +187,15 @@ def tidy(data: xr.Dataset) -> pd.DataFrame:
     """See `Result.to_dataframe`."""
     dims = data["regret"].dims
     places = dict(zip(dims, np.indices(data["regret"].shape).reshape(len(dims), -1), strict=True))
-    fixed = {name: x.item() for name, x in layout.variable(data, "regret").coords.items() if not x.dims}
+    fixed = {name: x.item() for name, x in dimensions.variable(data, "regret").coords.items() if not x.dims}
     columns = fixed | {dim: data.get_index(dim)[places[dim]] for dim in dims}
     for name in map(str, data.data_vars):
-        values = layout.variable(data, name)
+        values = dimensions.variable(data, name)
         own = [dim for dim in values.dims if dim not in dims]
         for index in np.ndindex(*(values.sizes[dim] for dim in own)):
             entry = values.isel(dict(zip(own, index, strict=True)))
-            columns[layout.title(entry)] = entry.transpose(*dims).values.ravel()
+            columns[dimensions.title(entry)] = entry.transpose(*dims).values.ravel()
     frame = pd.DataFrame(columns)
-    if layout.role(data, "horizon") == "horizon":
+    if dimensions.role(data, "horizon") == "horizon":
         return frame[frame["t"] <= frame["horizon"]].reset_index(drop=True)
     return frame

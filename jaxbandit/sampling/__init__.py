@@ -9,7 +9,7 @@ from jaxbandit.sampling.beta import beta_logit, beta_noise
 from jaxbandit.sampling.binomial import binomial_noise, fair_binomial
 from jaxbandit.sampling.bits import index_from_bits as index_from_bits
 from jaxbandit.sampling.bits import uniform_from_bits as uniform_from_bits
-from jaxbandit.sampling.slates import top_k
+from jaxbandit.sampling.several import top_k
 
 __all__ = [
     "NO_ARM",

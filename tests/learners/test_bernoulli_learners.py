@@ -7,7 +7,7 @@ from scipy import special
 
 import jaxbandit as jb
 from jaxbandit import envs, learners
-from jaxbandit.learners.klucb import kl_upper_bound
+from jaxbandit.learners.stochastic.klucb import kl_upper_bound
 from tests.support import TEN_ARMS, assert_matches, final, history
 
 

@@ -5,7 +5,7 @@ from scipy import optimize, special
 
 import jaxbandit as jb
 from jaxbandit import envs, learners
-from jaxbandit.learners.logistic import _step
+from jaxbandit.learners.contextual.logistic import _step
 from tests.support import history, quick_jit
 
 

@@ -9,7 +9,7 @@ import jaxbandit as jb
 from jaxbandit import learners, regressors
 from jaxbandit.backend.layout import layout_of
 from jaxbandit.engine import keys, rounds
-from jaxbandit.learners.neural import NeuralLinearState
+from jaxbandit.learners.contextual.neural import NeuralLinearState
 from tests.support import quick_jit
 
 NETWORK = regressors.Network([8], optimizer=optax.adam, learning_rate=0.02)

@@ -8,7 +8,7 @@ from scipy import optimize
 
 import jaxbandit as jb
 from jaxbandit import envs, learners
-from jaxbandit.learners.klucb import kl_upper_bound
+from jaxbandit.learners.stochastic.klucb import kl_upper_bound
 
 
 @pytest.mark.parametrize(("x64", "tolerance"), [(False, 2e-6), (True, 1e-13)])

@@ -12,7 +12,7 @@ import jaxbandit as jb
 from jaxbandit import envs, regressors
 from jaxbandit.core.records import Observation, Spec
 from jaxbandit.engine import keys
-from jaxbandit.learners.regression import RegressorEpsilonGreedy, SquareCB
+from jaxbandit.learners.contextual.regression import RegressorEpsilonGreedy, SquareCB
 from tests.support import compilations, final, history
 
 KEY = jax.random.key(0)
@@ -205,5 +205,5 @@ def test_bad_input(make, error, words):
 
 
 def test_optax_is_not_loaded_until_a_run_needs_it():
-    code = "import sys, jaxbandit.learners.regression as r; r.SquareCB(); sys.exit('optax' in sys.modules)"
+    code = "import sys, jaxbandit.learners.contextual.regression as r; r.SquareCB(); sys.exit('optax' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

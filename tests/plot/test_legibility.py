@@ -9,7 +9,7 @@ from matplotlib import pyplot
 from matplotlib.colors import to_rgb
 
 from jaxbandit import plot
-from jaxbandit.plot import layout, style
+from jaxbandit.plot import fitting, style
 from tests.results.made import made, with_finals
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -91,7 +91,7 @@ def test_saving_places_the_legend_again_after_a_change_of_size(tmp_path):
 
 def test_end_labels_move_apart_as_little_as_they_can():
     ax = pyplot.subplots()[1]
-    layout.end_labels(ax, [(0.51, "b", "red"), (0.9, "far", "red"), (0.49, "a", "red")])
+    fitting.end_labels(ax, [(0.51, "b", "red"), (0.9, "far", "red"), (0.49, "a", "red")])
     ax.figure.draw_without_rendering()
     upper, far, lower = (label.get_window_extent() for label in ax.texts)
     assert lower.y1 <= upper.y0

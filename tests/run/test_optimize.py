@@ -11,8 +11,8 @@ import pytest
 import jaxbandit as jb
 from jaxbandit import envs, learners, regressors, schedules
 from jaxbandit.engine import keys
-from jaxbandit.run import descent, differences, gradient
-from jaxbandit.run.parameters import Parameters
+from jaxbandit.optimization import descent, differences, gradient
+from jaxbandit.optimization.parameters import Parameters
 
 PRIOR = envs.Bernoulli(envs.Uniform(2))
 TABLE = envs.Tabular(envs.Uniform((2, 4)))

@@ -10,7 +10,7 @@ from scipy import stats
 
 from jaxbandit import sampling
 from jaxbandit.sampling.bits import uniforms_from_bits
-from jaxbandit.sampling.slates import at_positions, in_slate, inclusion
+from jaxbandit.sampling.several import at_positions, in_slate, inclusion
 
 
 @pytest.mark.parametrize(("arms", "k"), [(1, 1), (6, 3), (70, 40)])

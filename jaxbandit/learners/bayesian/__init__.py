@@ -1,0 +1,1 @@
+"""Learners that keep a posterior over the arms' means."""

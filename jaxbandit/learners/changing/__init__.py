@@ -1,0 +1,1 @@
+"""Learners for arms whose means change over time."""

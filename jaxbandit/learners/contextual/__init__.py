@@ -1,0 +1,1 @@
+"""Learners that use contexts or features."""

@@ -1,0 +1,1 @@
+"""Learners that look for the best arm."""

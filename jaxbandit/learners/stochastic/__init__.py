@@ -1,0 +1,1 @@
+"""Learners for arms whose rewards come from fixed distributions."""

@@ -1,0 +1,1 @@
+"""`optimize`, which trains the settings of a learner by gradient."""
