@@ -96,7 +96,7 @@ _NAMES = {
         "Spec",
         "Step",
     ),
-    "core.slates": ("Slate",),
+    "protocols": ("Slate", "Interaction", "Outcome"),
     "core.summation": ("Sum",),
     "explorer": ("explore",),
     "papers": ("Reproduction", "redraw", "reproduce"),

@@ -10,22 +10,15 @@ from jaxbandit.agent.record import Record
 from jaxbandit.core import checks
 from jaxbandit.core.protocols import Learner
 from jaxbandit.core.records import Spec
-from jaxbandit.engine import shares
-from jaxbandit.engine.contexts import Wrapper, adapt
+from jaxbandit.engine import rounds, shares
+from jaxbandit.engine.contexts import adapt
 from jaxbandit.engine.mistakes import user_errors
-from jaxbandit.engine.setup import MAX_HORIZON, checked_horizon
+from jaxbandit.engine.setup import MAX_HORIZON, as_arrays, checked_horizon
+from jaxbandit.envs.wrappers import Wrapper
+from jaxbandit.protocols.environment import Environment, nested
 
 # If no horizon is given, the prepared learner must be the same for both of these horizons.
 _TRIAL_HORIZONS = (10**6, 2 * 10**6)
-
-
-def accepted_rewards(learner: Learner, spec: Spec) -> tuple[float, float]:
-    """The range of rewards that `learner` takes. A wrapper that passes the range on is limited by its learner too."""
-    low, high = learner.rewards
-    if isinstance(learner, Wrapper) and (inner := learner.inner_spec(spec)).rewards == spec.rewards:
-        least, greatest = accepted_rewards(learner.learner, inner)
-        return max(low, least), min(high, greatest)
-    return low, high
 
 
 def _for_any_horizon(learner: Learner, spec: Spec) -> Learner | None:
@@ -47,6 +40,15 @@ def adapted(learner: Learner, spec: Spec, horizon: int | None) -> Learner:
     if (ready := _for_any_horizon(learner, spec)) is None:
         raise ValueError(f"{learner!r} has a setting that depends on the horizon; pass horizon=, or set it")
     return ready
+
+
+def knowing(env: Environment, spec: Spec, seed: int) -> Spec:
+    """`spec` with what `env` announces to a run on `seed`."""
+    if all(type(inner).announce in (Environment.announce, Wrapper.announce) for inner in nested(env)):
+        return spec
+    with user_errors():
+        ready = jax.device_put(as_arrays(env))
+        return rounds.announced(ready, spec, rounds.first_env_state(ready, checks.integer("seed", seed, 0)))
 
 
 def new_record(learner: Learner, spec: Spec, seed: int, horizon: int | None, labels: Labels) -> Record:
@@ -74,9 +76,9 @@ def tuned_for(learner: Learner, spec: Spec, horizon: int | None, end: int) -> tu
     return ready, horizon
 
 
-def extended(record: Record, rounds: int) -> Record:
-    """`record`, tuned for some more `rounds`."""
-    end = checks.integer("the agent's rounds plus the new ones", record.t + rounds, high=MAX_HORIZON)
+def extended(record: Record, more: int) -> Record:
+    """`record`, tuned for some `more` rounds."""
+    end = checks.integer("the agent's rounds plus the new ones", record.t + more, high=MAX_HORIZON)
     with user_errors():
         learner, horizon = tuned_for(record.given, record.spec, record.horizon, end)
     return record._replace(learner=learner, horizon=horizon)

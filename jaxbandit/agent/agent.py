@@ -14,19 +14,19 @@ from jaxbandit.agent.labels import Labels
 from jaxbandit.agent.monte_carlo import checked_draws
 from jaxbandit.agent.observations import observation
 from jaxbandit.agent.record import Record
-from jaxbandit.agent.rewards import SlateReward
 from jaxbandit.core import checks
 from jaxbandit.core.protocols import Environment, Learner
 from jaxbandit.core.records import Feedback, Observation, Spec
 from jaxbandit.data import Preprocessing
 from jaxbandit.engine import faults, identification
+from jaxbandit.engine.ensemble import accepted_rewards
 from jaxbandit.engine.setup import checked_horizon, checked_learner
-from jaxbandit.typing import ArrayLike, State
+from jaxbandit.typing import ArrayLike, PyTree, State
 
 A = TypeVar("A", bound="Agent")
 
 Action = Any
-"""An `int`, or a `list[int]` for a slate. A union would make every caller check which one it is."""
+"""An `int`, or a `list[int]` for an array of arms. A union would make every caller check which one it is."""
 
 
 class Agent:
@@ -61,11 +61,12 @@ class Agent:
     ) -> None:
         checked_learner(learner)
         if isinstance(env_or_spec, Environment):
-            spec = (env_or_spec if horizon is None else env_or_spec.prepare(checked_horizon(horizon))).spec
+            env = env_or_spec if horizon is None else env_or_spec.prepare(checked_horizon(horizon))
+            spec = adapting.knowing(env, env.spec, seed)
         else:
             spec = checks.instance("env_or_spec", env_or_spec, Spec, "Spec(arms=2), or an environment")
             if spec.rewards == Spec.rewards:
-                spec = dataclasses.replace(spec, rewards=adapting.accepted_rewards(learner, spec))
+                spec = dataclasses.replace(spec, rewards=accepted_rewards(learner, spec))
         record = adapting.new_record(learner, spec, seed, horizon, Labels.of(env_or_spec))
         self._steps = steps.Steps.of(record)
         self._record = self._steps.started(record)._replace(from_env=isinstance(env_or_spec, Environment))
@@ -143,15 +144,15 @@ class Agent:
             available: One Boolean per arm, which says whether the arm can be played.
 
         Returns:
-            The number of the chosen arm. For a slate, it is a list of arms.
+            The number of the chosen arm. If an action is an array of arms, such as a slate, it is a list.
         """
         self._record.check_running("; call recommend() for its arm")
         self._record.check_tuned()
         record = adapting.with_backlog(self._record)
         move = self._decide(observation(record, context, features, available))
-        arms, t = _arms(move), record.t + 1
-        self._record = record._replace(t=t, waiting=record.waiting.insert(t, move), pulls=record.counted(arms, 1))
-        return arms[0] if record.spec.slate is None else arms
+        action, t = np.asarray(move.action), record.t + 1
+        self._record = record._replace(t=t, waiting=record.waiting.insert(t, move), pulls=record.counted(action))
+        return (action[action >= 0] if action.ndim == 1 else action).tolist()
 
     def recommend(self) -> Action:
         """Return the arm, or the slate, that the learner believes is best.
@@ -200,11 +201,9 @@ class Agent:
             )
         others, fault = self._steps.call(steps.count, self.state, obs, np.int32(draws - 1))
         self._check(self.t + 1, fault)
-        return (np.asarray(others) + np.isin(np.arange(self.spec.arms), move.action)) / draws
+        return (np.asarray(others) + np.asarray(self.spec.interaction.played(move.action, self.spec.arms))) / draws
 
-    def update(
-        self, reward: ArrayLike | SlateReward | Sequence[SlateReward], t: int | Sequence[int] | None = None
-    ) -> None:
+    def update(self, reward: Any, t: int | Sequence[int] | None = None, *, info: PyTree = None) -> None:
         """Learn from one reward, or from a sequence of rewards.
 
         Args:
@@ -213,12 +212,13 @@ class Agent:
                 cascade, each entry must be 0 or 1.
             t: The round of each reward, counted from 1. You can leave it out if you give the rewards of all the
                 waiting rounds, oldest first.
+            info: Whatever else the action revealed, such as a cost, or a list with one entry per reward.
         """
         record = self._record
-        for each, feedback in (paid := rewards.paid(record, reward, t)).items():
+        for each, feedback in (paid := rewards.paid(record, reward, t, info)).items():
             state = record.state
             if not record.stopped:
-                state, fault = self._steps.call(steps.learn, state, feedback)
+                state, fault = self._steps.call(steps.learn, state, feedback, form=rewards.form_of(feedback))
                 self._check(each, fault)
             record = record._replace(state=state, waiting=record.waiting.remove(each))
         if paid and not record.stopped and self._steps.should_stop(record):
@@ -235,7 +235,7 @@ class Agent:
         """
         for each in rewards.waiting_rounds(self._record, t):
             waiting = self._record.waiting
-            pulls = self._record.counted(_arms(waiting[each]), -1)
+            pulls = self._record.counted(np.asarray(waiting[each].action), -1)
             self._record = self._record._replace(waiting=waiting.remove(each), pulls=pulls)
 
     def problem(self, env: Environment) -> Environment:
@@ -274,8 +274,8 @@ class Agent:
         Args:
             path: The name of the file.
             learner: Your own code, because the file holds none. For a learner of your own, pass its class, or a list
-                of the classes that it is built from. If a setting is a function or an optimiser, pass an instance of
-                the learner with that setting. Numeric settings always come from the file.
+                of the classes that it is built from, and of your own interaction. If a setting is a function or an
+                optimiser, pass an instance of the learner with that setting. Numeric settings come from the file.
         """
         return agent_of(files.read(path, learner), object.__new__(cls))
 
@@ -294,7 +294,3 @@ def agent_of(record: Record, like: A | None = None) -> A:
     agent: Any = object.__new__(Agent) if like is None else copy.copy(like)
     agent._record, agent._steps = record, steps.Steps.of(record)
     return agent
-
-
-def _arms(move: Feedback) -> list[int]:
-    return [arm for arm in np.ravel(move.action).tolist() if arm >= 0]

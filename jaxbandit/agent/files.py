@@ -104,6 +104,13 @@ def _check_readable(record: Record, header: dict[str, Json], reader: Reader) -> 
             f"its arms are {reprlib.repr(record.labels.arms)}"
         ) from None
     try:
+        reader.read(header["spec"], vars(record.spec))
+    except MissingError:
+        raise TypeError(
+            "to be saved, spec.known must hold only arrays, tuples and dictionaries, got "
+            f"{reprlib.repr(record.spec.known)}"
+        ) from None
+    try:
         with jax.enable_x64(record.x64):
             same = _same(reader.read(header["learner"], record.given), record.given)
     except MissingError:

@@ -11,7 +11,7 @@ import numpy as np
 
 from jaxbandit import learners
 from jaxbandit.core.component import Component, settings
-from jaxbandit.core.protocols import Learner, SlateLearner
+from jaxbandit.core.protocols import Interaction, Learner
 from jaxbandit.core.records import Spec
 from jaxbandit.engine.contexts import adapt
 from jaxbandit.learners.changing import recent, separate_arms
@@ -38,14 +38,14 @@ def as_saved(learner: Learner, spec: Spec, horizon: int | None) -> Learner:
     if isinstance(learner, learners.Discounted | learners.DiscountedUCB) and learner.discount is None:
         return learner.replace(discount=recent.default_discount(1, rounds))
     if isinstance(learner, learners.Restarting) and learner.per_arm:
-        return _restartable(learner, dataclasses.replace(spec, slate=None), rounds)
+        return _restartable(learner, dataclasses.replace(spec, interaction=Interaction()), rounds)
     return learner
 
 
 def _copy_as_saved(learner: Learner, spec: Spec, horizon: int | None) -> Learner:
     """Each context's copy was tuned to the whole horizon."""
     alone = learners.IgnoreContext(learner).inner_spec(spec)
-    alone = alone if isinstance(learner, SlateLearner) else dataclasses.replace(alone, slate=None)
+    alone = alone if learner.interaction else dataclasses.replace(alone, interaction=Interaction())
     learner = as_saved(learner, alone, horizon)
     return learner if horizon is None else _filled(learner, learner.prepare(alone, horizon))
 

@@ -45,8 +45,7 @@ def labels(log: Log, record: Record, owner: str) -> Labels:
 def with_arms(log: Log, record: Record, owner: str) -> Log:
     """`log` with the agent's arms: matched by name if the agent's have names, and otherwise by position."""
     spec, names = record.spec, record.labels.arms
-    if spec.slate is not None:
-        raise ValueError(f"{owner} plays slates of {spec.slate.size} arms, but a log holds one action per row")
+    spec.interaction.require_ordinary(owner, "a log holds one action per row, with nothing but its reward")
     if spec.per_arm or spec.masked:
         raise ValueError(f"{owner} needs one feature vector per arm or a mask of available arms; a log has neither")
     if names is None:

@@ -1,12 +1,14 @@
 """Estimates probabilities that have no closed form, by making many decisions."""
 
+import dataclasses
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
 from jaxbandit.core import checks
-from jaxbandit.core.protocols import Learner
+from jaxbandit.core.protocols import Interaction, Learner
 from jaxbandit.core.records import Decision, Observation, Spec
 from jaxbandit.engine import faults, rounds
 from jaxbandit.engine.contexts import Wrapper
@@ -22,9 +24,7 @@ def checked_draws(draws: int | None) -> int | None:
 
 
 def _played(spec: Spec, action: Array) -> Array:
-    """1 for each arm of the action, which may be a slate."""
-    arms = np.arange(spec.arms, dtype=np.int32)
-    return (jnp.reshape(action, (-1, 1)).astype(jnp.int32) == arms[None]).any(axis=0).astype(jnp.int32)
+    return spec.interaction.played(jnp.asarray(action, jnp.int32), spec.arms).astype(jnp.int32)
 
 
 def count(
@@ -58,10 +58,12 @@ class MonteCarlo(Wrapper):
     those probabilities. An importance weight then needs no correction for the error of the estimate.
     """
 
+    interaction = Interaction
+
     draws: int
 
     def draw(self, spec: Spec, t: Array, key: Key) -> Noise:
-        return super().draw(spec, t, key), spec, key
+        return super().draw(spec, t, key), dataclasses.replace(spec, known=None), key
 
     def act(self, state: State, obs: Observation, noise: Noise) -> Decision:
         own, spec, key = noise

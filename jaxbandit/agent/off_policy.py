@@ -1,7 +1,5 @@
 """The feedback for a round that another policy played."""
 
-from collections.abc import Iterable
-
 import jax
 import jax.numpy as jnp
 from jax import Array
@@ -12,28 +10,8 @@ from jaxbandit.engine import rounds
 from jaxbandit.engine.contexts import PerContext
 from jaxbandit.engine.dependence import depends
 from jaxbandit.sampling.arms import is_arm
-from jaxbandit.sampling.calls import CallSite, watching
+from jaxbandit.sampling.choices import Choice
 from jaxbandit.typing import Noise, PyTree, State
-
-
-class LoggedFeedback(Feedback):
-    """`Feedback` that also has `policy`, the learner's own probabilities. It still unpacks into five values."""
-
-    policy: Array | None
-
-    @classmethod
-    def of(cls, policy: Array | None, fields: Iterable[PyTree]) -> "LoggedFeedback":
-        feedback = cls(*fields)
-        feedback.policy = policy
-        return feedback
-
-    def _replace(self, /, **changes: PyTree) -> "LoggedFeedback":
-        return self.of(self.policy, super()._replace(**changes))
-
-
-jax.tree_util.register_pytree_node(
-    LoggedFeedback, lambda x: ((x.policy, tuple(x)), None), lambda _, parts: LoggedFeedback.of(*parts)
-)
 
 
 def _logging_policy(own: Array, action: Array, propensity: Array) -> Array:
@@ -44,11 +22,8 @@ def _logging_policy(own: Array, action: Array, propensity: Array) -> Array:
     return jnp.where(played, propensity, (1 - propensity) * (others / jnp.where(played.all(), 1, others.sum())))
 
 
-def _choice(learner: Learner, spec: Spec, state: State, obs: Observation, noise: Noise) -> CallSite | None:
-    """Identify the call to a sampler that chooses the learner's action, if there is one."""
-    with watching() as calls:
-        action = rounds.decide(learner, spec, state, obs, noise)[0].action
-    return next((call.site for call in calls if call.result is action), None)
+def _choice(learner: Learner, spec: Spec, state: State, obs: Observation, noise: Noise) -> Choice:
+    return Choice(lambda: rounds.decide(learner, spec, state, obs, noise)[0])
 
 
 def as_logged(
@@ -62,13 +37,12 @@ def as_logged(
     propensity: Array,
 ) -> Feedback:
     """The feedback that the learner would get if it had chosen `action`. The compiler drops unused parts."""
-    move, _ = rounds.decide(learner, spec, state, obs, noise)
-    memo, own = move.memo, move.probabilities
-    if jax.tree.leaves(memo) and (site := _choice(learner, spec, state, obs, noise)):
-        with watching({site: action}):
-            memo = rounds.decide(learner, spec, state, obs, noise)[0].memo
+    choice = _choice(learner, spec, state, obs, noise)
+    memo, own = choice.decision.memo, choice.decision.probabilities
+    if jax.tree.leaves(memo) and choice.replaceable:
+        memo = choice.memo_for(action)
     probabilities = None if own is None else _logging_policy(own, action, propensity)
-    return LoggedFeedback.of(own, (obs, action, reward, probabilities, memo))
+    return Feedback(obs, action, reward, probabilities, memo, policy=own)
 
 
 def uses_propensities(learner: Learner, spec: Spec, seed: Array, state: State, obs: Observation) -> bool:
@@ -94,7 +68,7 @@ def memo_may_mismatch(learner: Learner, spec: Spec, seed: Array, state: State, o
             memo = rounds.decide(learner, spec, state, obs, noise)[0].memo
             return memo[1] if isinstance(learner, PerContext) else memo
 
-        if jax.tree.leaves(memo(state)) and not _choice(learner, spec, state, obs, noise):
+        if jax.tree.leaves(memo(state)) and not _choice(learner, spec, state, obs, noise).replaceable:
             # The action depends on the state, so a memo that does not is safe.
             found.extend(jax.tree.leaves(depends(memo, (state,), (True,))))
 

@@ -57,11 +57,18 @@ class Continued(Wrapper):
 
     def prepare(self, horizon: int) -> Environment:
         try:
-            return super().prepare(self.played + horizon)
+            ready = super().prepare(self.played + horizon)
         except ValueError as error:
             if not self.played:
                 raise
             raise ValueError(f"the agent has already played {self.played:,} rounds of env, and {error}") from None
+        if self.played and self.can_stop:
+            ended = self.should_stop(self.init(jax.random.key(0)), jnp.int32(0))
+            if not checks.is_traced(ended) and ended:
+                raise ValueError(
+                    f"env has ended the agent's run after {self.played:,} rounds, so it cannot go on there"
+                )
+        return ready
 
     def init(self, key: Key) -> State:
         first = keys.with_any_sampler(self.env.init, keys.round_key(self.drawn_by, keys.ENVIRONMENT, 0))
@@ -78,6 +85,9 @@ class Continued(Wrapper):
 
     def update(self, state: State, t: Array, action: Array, noise: Noise) -> State:
         return super().update(state, t + self.played, action, noise)
+
+    def should_stop(self, state: State, t: Array) -> Array | bool:
+        return super().should_stop(state, t + self.played)
 
     def revealed(self, t: Array) -> Array:
         return jnp.maximum(super().revealed(t + self.played) - self.played, 0)

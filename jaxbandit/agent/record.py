@@ -74,9 +74,6 @@ class Record(NamedTuple):
                 "rounds that it will play."
             )
 
-    def counted(self, arms: list[int] | slice, change: int | np.ndarray) -> np.ndarray:
-        """A read-only copy of `pulls`, with `change` added for `arms`."""
-        pulls = self.pulls.copy()
-        pulls[arms] += change
-        pulls.setflags(write=False)
-        return pulls
+    def counted(self, action: np.ndarray, times: int = 1) -> np.ndarray:
+        """`pulls` after playing `action` so many `times`."""
+        return self.pulls + times * np.asarray(self.spec.interaction.played(action, self.spec.arms))

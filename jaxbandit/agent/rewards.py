@@ -2,8 +2,7 @@
 
 import functools
 import reprlib
-from collections.abc import Callable, Sequence
-from typing import TypeAlias
+from collections.abc import Hashable, Sequence
 
 import jax
 import numpy as np
@@ -12,13 +11,9 @@ import pandas as pd
 from jaxbandit.agent.record import Record
 from jaxbandit.core import checks
 from jaxbandit.core.records import Feedback, Spec
-from jaxbandit.engine.setup import as_array, as_arrays
-from jaxbandit.envs.slates import FirstClick
+from jaxbandit.engine.setup import as_array
 from jaxbandit.run import arguments
 from jaxbandit.typing import PyTree
-
-SlateReward: TypeAlias = Sequence[float | None]
-"""One reward per position. It is None, or the list ends early, for positions that were not seen."""
 
 
 def waiting_rounds(record: Record, t: int | Sequence[int]) -> list[int]:
@@ -31,10 +26,11 @@ def waiting_rounds(record: Record, t: int | Sequence[int]) -> list[int]:
     return due
 
 
-def paid(record: Record, reward: PyTree, t: int | Sequence[int] | None) -> dict[int, Feedback]:
+def paid(record: Record, reward: PyTree, t: int | Sequence[int] | None, info: PyTree) -> dict[int, Feedback]:
     """The feedback of each round that gets a reward, in the order given. The arguments are those of `Agent.update`."""
-    several = record.spec.slate is None or checks.ndim(reward) > 1
-    rewards, waiting = _listed(reward) if several else [reward], len(record.waiting)
+    several = checks.ndim(reward) > record.spec.interaction.reward_ndim
+    rewards, waiting = list(reward) if several else [reward], len(record.waiting)
+    infos = _each(info, len(rewards)) if several else [info]
     if len(rewards) > waiting:
         raise ValueError(f"got {len(rewards)} reward(s), but {waiting} round(s) are waiting for one; call act first")
     if t is not None:
@@ -52,18 +48,39 @@ def paid(record: Record, reward: PyTree, t: int | Sequence[int] | None) -> dict[
     if len(due) != len(rewards):
         raise ValueError(f"t must give one round for each of the {len(rewards)} reward(s), got {reprlib.repr(due)}")
     with jax.enable_x64(record.x64):
-        return {t: _with_reward(record.spec, record.waiting[t], x) for t, x in zip(due, rewards, strict=True)}
+        return {t: _told(record.spec, record.waiting[t], *x) for t, *x in zip(due, rewards, infos, strict=True)}
+
+
+def _each(info: PyTree, rounds: int) -> list[PyTree]:
+    if info is None:
+        return [None] * rounds
+    if not isinstance(info, list | np.ndarray | pd.Series | jax.Array) or not checks.ndim(info) or len(info) != rounds:
+        raise ValueError(
+            f"info must be a list with one entry for each of the {rounds} rewards, got {reprlib.repr(info)}"
+        )
+    return list(info)
 
 
 def _listed(value: PyTree) -> list[PyTree]:
     return list(value) if checks.ndim(value) else [value]
 
 
-def _with_reward(spec: Spec, move: Feedback, reward: PyTree) -> Feedback:
-    checked = functools.partial(_checked, spec)
-    if spec.slate is None:
-        return move._replace(reward=checked(reward))
-    return move._replace(reward=as_arrays(_by_position(reward, np.asarray(move.action), checked)))
+def _told(spec: Spec, move: Feedback, reward: PyTree, info: PyTree) -> Feedback:
+    reward, info = spec.interaction.reported(np.asarray(move.action), reward, info, functools.partial(_checked, spec))
+    return move._replace(reward=reward, info=jax.tree.map(_number, info, is_leaf=lambda x: isinstance(x, list)))
+
+
+def _number(value: PyTree) -> np.ndarray:
+    array = np.asarray(value)
+    if array.dtype.kind not in "biuf" or np.isnan(array).any():
+        raise ValueError(f"info must hold only numbers or Booleans, and no NaN, got {reprlib.repr(value)}")
+    return as_array(array)
+
+
+def form_of(feedback: Feedback) -> Hashable:
+    """The structure, shapes and types of the `info`, which the user chooses."""
+    leaves, structure = jax.tree.flatten(feedback.info)
+    return structure, *((leaf.shape, leaf.dtype) for leaf in leaves)
 
 
 def _checked(spec: Spec, value: float) -> np.ndarray:
@@ -72,21 +89,4 @@ def _checked(spec: Spec, value: float) -> np.ndarray:
     # Compare in the engine's precision, so that a reward from a simulation is never refused.
     if not as_array(float(low)) <= reward <= as_array(float(high)):
         raise ValueError(f"reward must be in [{low:g}, {high:g}], as the spec says, got {value!r}")
-    if isinstance(spec.slate, FirstClick) and value not in (0, 1):
-        raise ValueError(f"reward must be 0 or 1 in a cascade, where 1 is a click, got {value!r}")
     return reward
-
-
-def _by_position(
-    given: SlateReward, slate: np.ndarray, checked: Callable[[float], np.ndarray]
-) -> tuple[np.ndarray, np.ndarray]:
-    """The reward at each position of `slate`, and whether it is known."""
-    shown = int((slate >= 0).sum())
-    if checks.ndim(given) != 1 or len(given) > shown:
-        raise ValueError(
-            f"reward must be a list with at most one entry for each of the {shown} arms played, in their order, "
-            f"got {reprlib.repr(given)}"
-        )
-    values = [*given, *[None] * (len(slate) - len(given))]
-    amounts = np.array([0.0 if value is None else checked(value) for value in values], float)
-    return amounts, np.array([value is not None for value in values])

@@ -17,14 +17,15 @@ from jaxbandit.backend import programs
 from jaxbandit.core import checks
 from jaxbandit.core.protocols import Environment, Learner, Metric
 from jaxbandit.engine import faults, keys, loop, memory, rounds
-from jaxbandit.engine.rounds import Outcome, RunState
+from jaxbandit.engine.outcomes import Played
+from jaxbandit.engine.rounds import RunState
 from jaxbandit.engine.setup import Setup, as_arrays, checked_horizon
 from jaxbandit.run.grid import Case
 from jaxbandit.typing import Noise, PyTree, State
 
 T = TypeVar("T")
 Row = dict[tuple[int, str], Array]
-Columns = Callable[[Outcome, RunState], list[tuple[str, Array | None]]]
+Columns = Callable[[Played, RunState], list[tuple[str, Array | None]]]
 _Play = Callable[[Setup, RunState, Array, Noise], tuple[RunState, Array, Row]]
 _Carry = tuple[Array, RunState, Array, Row]  # the round reached, the state, a fault code, and the rows
 
@@ -110,7 +111,7 @@ class Run:
         return f"round {self._before + t}"
 
     def play(self) -> Iterator[Row]:
-        """Play until the horizon or until the learner stops. Yield each chunk's rows, and update `state` and `t`."""
+        """Play until the horizon or until the run is over. Yield each chunk's rows, and update `state` and `t`."""
         self.setup, self.t = jax.device_put(self.setup), 0
         length = max(1, min(_CHUNK_ROUNDS, _CHUNK_BYTES // max(memory.size_of(self.row), 1)))
         step = functools.partial(_advance, self._play, self.row, length)
@@ -123,9 +124,14 @@ class Run:
             if self.state.stopped:
                 return
 
+    @functools.cached_property
+    def stopped(self) -> bool:
+        """After `play`, whether the learner has stopped."""
+        return bool(self.state.stopped and self._call(rounds.causes, self.state)[0])
+
     def settled(self) -> State:
         """After `play`, the learner's state once it has received any feedback that was still delayed."""
-        if not self.setup.spec.backlog or self.state.stopped:
+        if not self.setup.spec.backlog or self.stopped:
             return self.state.learner
         state, fault = self._call(_settle, self.state, np.int32(self.t))
         if fault:

@@ -48,6 +48,7 @@ def _built_in() -> dict[type, str]:
     for package, module in packages.items():
         exported = {getattr(module, name): f"jaxbandit.{package}.{name}" for name in module.__all__}
         found |= {kind: name for kind, name in exported.items() if kind in found}
+    found = {kind: name.replace(".protocols.", ".core.") for kind, name in found.items()}
     return {kind: name for kind, name in found.items() if not issubclass(kind, Environment)}
 
 

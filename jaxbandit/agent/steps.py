@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import TypeVar
 
 import jax
@@ -15,7 +15,7 @@ from jaxbandit.agent.record import Record
 from jaxbandit.backend import programs
 from jaxbandit.core.protocols import Identifier, Learner
 from jaxbandit.core.records import Feedback, Observation, Spec
-from jaxbandit.engine import faults, identification, keys, rounds, slates
+from jaxbandit.engine import faults, identification, keys, rounds
 from jaxbandit.engine.setup import as_arrays
 from jaxbandit.typing import PyTree, State
 
@@ -31,7 +31,7 @@ class Steps:
     spec: Spec
     seed: int
     x64: bool
-    _compiled: dict[Callable[..., PyTree], Callable[..., PyTree]] = dataclasses.field(default_factory=dict)
+    _compiled: dict[Hashable, Callable[..., PyTree]] = dataclasses.field(default_factory=dict)
 
     @classmethod
     def of(cls, record: Record) -> "Steps":
@@ -44,15 +44,16 @@ class Steps:
     def fixed(self) -> tuple[Learner, Spec, Array]:
         """The first three arguments."""
         with jax.enable_x64(self.x64):
-            return jax.device_put((as_arrays(self.learner), self.spec, np.int32(self.seed)))
+            return jax.device_put(as_arrays((self.learner, self.spec, np.int32(self.seed))))
 
-    def call(self, function: Callable[..., T], *args: PyTree) -> T:
+    def call(self, function: Callable[..., T], *args: PyTree, form: Hashable = None) -> T:
+        """Call `function`. If the shapes of `args` can differ between calls, `form` must tell them apart."""
         with jax.enable_x64(self.x64):
             args = (*self.fixed, *args)
-            if function not in self._compiled:
+            if (key := (function, form)) not in self._compiled:
                 owners = {"learner": self.given, "spec": self.spec}
-                self._compiled[function] = programs.compiled(function, *args, owners=owners)
-            return self._compiled[function](*args)
+                self._compiled[key] = programs.compiled(function, *args, owners=owners)
+            return self._compiled[key](*args)
 
     def shapes(self, function: Callable[..., T], *args: PyTree) -> T:
         with jax.enable_x64(self.x64):
@@ -64,7 +65,7 @@ class Steps:
 
     def started(self, record: Record) -> Record:
         """A new `record`, with the state before the first round."""
-        if self.spec.slate is not None:  # tracing a decision checks that the learner can play a slate
+        if not self.spec.interaction.ordinary:  # tracing a decision checks that the learner can play it
             self.feedback_shapes()
         return record._replace(state=self.call(rounds.first_state))
 
@@ -84,15 +85,14 @@ def count(
 
 
 def first_decision(learner: Learner, spec: Spec, seed: Array) -> tuple[Feedback, Array]:
-    features = jnp.zeros((spec.arms,) * spec.per_arm + (spec.features,)) if spec.features else None
+    features = jnp.zeros((spec.arms, spec.features) if spec.per_arm else spec.features) if spec.features else None
     available = jnp.ones(spec.arms, bool) if spec.masked else None
     obs = Observation(jnp.int32(1), jnp.int32(0) if spec.contexts else None, features, available)
     return decide(learner, spec, seed, rounds.first_state(learner, spec, seed), obs)
 
 
 def learn(learner: Learner, spec: Spec, seed: Array, state: State, feedback: Feedback) -> tuple[State, Array]:
-    told = feedback if spec.slate is None else slates.revealed(spec.slate, feedback, *feedback.reward)
-    state = rounds.learn(learner, state, told)
+    state = rounds.learn(learner, state, spec.interaction.feedback(feedback))
     return state, faults.with_state_fault(np.int32(0), state)
 
 
@@ -106,4 +106,4 @@ def own_recommendation(learner: Learner, spec: Spec, seed: Array, state: State, 
 
 def recommended(learner: Learner, spec: Spec, seed: Array, state: State, t: Array, pulls: Array) -> Array:
     u = jax.random.uniform(keys.round_key(seed, keys.LEARNER, keys.METRICS_ROUND))
-    return (identification if spec.slate is None else slates).recommended(learner, spec, state, t, pulls, u)
+    return identification.recommended(learner, spec, state, t, pulls, u)

@@ -9,36 +9,41 @@ from jaxbandit.agent.monte_carlo import checked_draws
 from jaxbandit.agent.runs import Run
 from jaxbandit.core import checks
 from jaxbandit.core.protocols import Environment, Learner
-from jaxbandit.core.records import SlateFeedback
 from jaxbandit.engine import keys, memory
-from jaxbandit.engine.identification import can_stop
-from jaxbandit.engine.rounds import Outcome, RunState
+from jaxbandit.engine.outcomes import Played
+from jaxbandit.engine.rounds import RunState
 from jaxbandit.engine.setup import checked_learner
+from jaxbandit.typing import PyTree
 
 
-def columns(outcome: Outcome, state: RunState) -> list[tuple[str, Array | None]]:
+def _leaves(name: str, tree: PyTree) -> list[tuple[str, Array | None]]:
+    return [
+        (jax.tree_util.keystr((jax.tree_util.GetAttrKey(name), *path), simple=True, separator="."), leaf)
+        for path, leaf in jax.tree.leaves_with_path(tree)
+        if not keys.is_key(leaf)
+    ]
+
+
+def columns(outcome: Played, state: RunState) -> list[tuple[str, Array | None]]:
     """A round's columns. An array becomes a column for each entry."""
-    feedback, slate = outcome.feedback, isinstance(outcome.feedback, SlateFeedback)
+    feedback = outcome.feedback
     return [
         ("context", feedback.obs.context),
         ("feature", feedback.obs.features),
         ("available", feedback.obs.available),
         ("probability", feedback.probabilities),
         ("action", feedback.action),
-        ("propensity", None if feedback.probabilities is None or slate else feedback.probability),
-        ("seen", feedback.seen if slate else None),
-        ("reward", feedback.rewards if slate else None),
+        ("propensity", None if feedback.probabilities is None or feedback.action.ndim else feedback.probability),
+        ("seen", outcome.seen),
+        ("reward", outcome.rewards),
         ("reward", feedback.reward),
         ("regret", outcome.regret),
+        *_leaves("info", feedback.info),
     ]
 
 
-def _columns_with_state(outcome: Outcome, state: RunState) -> list[tuple[str, Array | None]]:
-    return columns(outcome, state) + [
-        (jax.tree_util.keystr((jax.tree_util.GetAttrKey("state"), *path), simple=True, separator="."), leaf)
-        for path, leaf in jax.tree.leaves_with_path(state.learner)
-        if not keys.is_key(leaf)
-    ]
+def _columns_with_state(outcome: Played, state: RunState) -> list[tuple[str, Array | None]]:
+    return columns(outcome, state) + _leaves("state", state.learner)
 
 
 def trace(
@@ -55,9 +60,11 @@ def trace(
     | `available_a` | Whether arm `a` was available. |
     | `probability_a` | The learner's probability of playing arm `a`. |
     | `action` | The arm that was played. |
-    | `propensity` | The probability of that arm. A slate does not have this column. |
+    | `propensity` | The probability of that arm. An array of arms does not have this column. |
     | `reward`, `regret` | The reward and the regret of this round alone. |
-    | `action_i`, `seen_i`, `reward_i` | For a slate: the arm at position `i`, whether it was seen, and its reward. |
+    | `action_i` | Entry `i`, if an action is an array of arms. |
+    | `seen_i`, `reward_i` | Observation `i`, such as a slate's position: whether it was seen, and its reward. |
+    | `info`, `info.name` | Whatever else the action revealed. |
 
     Args:
         env: The environment.
@@ -91,7 +98,7 @@ def table(run: Run, remedy: str = "Use a shorter horizon.") -> pd.DataFrame:
             remedy,
         )
 
-    check_memory(1 if can_stop(run.setup.learner) else run.horizon)
+    check_memory(1 if run.setup.can_stop else run.horizon)
     chunks = []
     for chunk in run.play():
         check_memory(run.t)

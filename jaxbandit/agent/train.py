@@ -68,6 +68,7 @@ def _played(env: Environment, start: Learner | Record, horizon: int, seed: int |
         with jax.enable_x64(record.x64):  # its spec and its precision may differ from the run's
             state = jax.device_put(states.from_arrays(record.state, states.to_arrays(state)))
     else:
-        record = adapting.new_record(start, run.setup.spec, run.seed, horizon, Labels.of(env))._replace(from_env=True)
-    pulls, stopped = record.counted(slice(None), np.array(run.state.metrics[0], np.int64)), bool(run.state.stopped)
+        spec = adapting.knowing(run.case.setup.env, run.case.setup.spec, run.seed)
+        record = adapting.new_record(start, spec, run.seed, horizon, Labels.of(env))._replace(from_env=True)
+    pulls, stopped = record.pulls + np.asarray(run.state.metrics[0]), run.stopped
     return record._replace(state=state, t=record.t + run.t, stopped=stopped, pulls=pulls, problem=run.problem())

@@ -8,7 +8,7 @@ from jaxbandit.agent.labels import Labels, numbered_features
 from jaxbandit.agent.record import Record
 from jaxbandit.core import checks
 from jaxbandit.core.component import static
-from jaxbandit.core.protocols import Environment, Learner, SlateLearner
+from jaxbandit.core.protocols import Environment, Interaction, Learner
 from jaxbandit.core.records import Decision, Feedback, Observation, Spec
 from jaxbandit.engine import contract
 from jaxbandit.engine.contexts import SameRewards, Wrapper, inputs
@@ -27,6 +27,7 @@ class WarmStart(SameRewards, Wrapper):
     """
 
     reads = "anything"  # `prepare` makes any copies per context, since `start` holds them all
+    interaction = Interaction
 
     start: dict[str, Array]
     played: int
@@ -72,10 +73,6 @@ class WarmStart(SameRewards, Wrapper):
         return f"{type(self).__name__}({self.learner!r}, played={self.played})"
 
 
-class SlateWarmStart(WarmStart, SlateLearner):
-    """`WarmStart` for an environment with slates."""
-
-
 def of(record: Record, env: Environment) -> Learner:
     """The learner, if `env` has the agent's arms and side information."""
     spec = checks.instance("env", env, Environment, "envs.Bernoulli([0.1, 0.9])").spec
@@ -104,5 +101,4 @@ def of(record: Record, env: Environment) -> Learner:
             "env has a different preprocessing from the agent, so their features differ. "
             "Read the agent's log with data.log(..., preprocessing=env.preprocessing)."
         )
-    kind = WarmStart if spec.slate is None else SlateWarmStart
-    return kind(record.given, states.to_arrays(record.state), record.t, record.horizon)
+    return WarmStart(record.given, states.to_arrays(record.state), record.t, record.horizon)

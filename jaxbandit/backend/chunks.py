@@ -86,7 +86,7 @@ def play(
         elapsed = max(time.perf_counter() - began, 1e-6)
         rate, compiled.quickest = (end - t) / elapsed, min(compiled.quickest, elapsed)
         # If all the runs have stopped, rounds were skipped, and the measured rate is too high.
-        if program.state.stopped is None or not np.asarray(carry.state[-1].array).all():
+        if program.state.stopped is None or not np.asarray(loop.stopped_in(carry.state, program.state).array).all():
             compiled.rate = rate
 
         terms = _to_host(terms, count, device)

@@ -179,8 +179,7 @@ class Program:
         stages = self._stages(layout)
 
         def advance(settings: list[BatchValue], *rest: PyTree) -> PyTree:
-            can_stop = self.state.stopped is not None
-            return loop.advance(stages, self.draws, can_stop, list(map(layout.placed, settings)), *rest)
+            return loop.advance(stages, self.draws, self.state, list(map(layout.placed, settings)), *rest)
 
         args = settings, self._first_round
         settings, span = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=place), args)

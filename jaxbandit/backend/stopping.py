@@ -14,6 +14,7 @@ import numpy as np
 from jaxbandit.backend import chunks
 from jaxbandit.backend.chunks import Chunk, RunFailedError
 from jaxbandit.backend.programs import Program
+from jaxbandit.engine.loop import stopped_in
 from jaxbandit.engine.runs import BatchValue, PerRun, count, is_per_run, padding
 
 # A narrower batch needs a compilation. That is worth it after this many rounds, summed over the runs.
@@ -31,7 +32,7 @@ def play(
     t: int = 0,
     state: State | None = None,
 ) -> Iterator[Chunk]:
-    """Like `chunks.play`, but it narrows the batch if the learner has a stopping rule."""
+    """Like `chunks.play`, but it narrows the batch if its runs can stop."""
     if program.state.stopped is None:
         return chunks.play(program, settings, rounds, device, t, state)
     first = 1 << max(_WORTH_COMPILING // count(settings), 2**10).bit_length() - 1
@@ -47,7 +48,7 @@ class _Batch:
             until: int | None = self.first
             if state is not None and t >= self.first:
                 point = 1 << t.bit_length() - 1
-                stopped = state[len(jax.tree.leaves(self.program.state)) - 1][: _unpadded(settings)]
+                stopped = stopped_in(state, self.program.state)[: _unpadded(settings)]
                 live = (stopped == 0) | (stopped > point)
                 if 0 < live.sum() < len(live) and _width(live.sum()) < count(settings):
                     yield from self._split(settings, t, state, live)

@@ -34,3 +34,8 @@ def xlog1py(x: Array, y: Array) -> Array:
 def nan_unless(valid: Array | bool, x: ArrayLike) -> Array:
     """`x` as a float, with NaN where `valid` is false. Compiled code cannot raise, so it reports a fault this way."""
     return jnp.asarray(x, float) + 0 * jnp.where(valid, 0, jnp.inf)
+
+
+def zero_within(x: Array, steps: float, size: Array) -> Array:
+    """`x`, or 0 if it is no larger than `steps` rounding errors of a number of this `size`."""
+    return jnp.where(abs(x) <= steps * float(jnp.finfo(x.dtype).eps) * abs(size), 0, x)

@@ -1,8 +1,8 @@
-"""Adapting a learner to an environment's side information and rewards, and the wrappers that do this."""
+"""Making a learner ready for a problem. `adapt` adds wrappers, and each wrapper calls `adapt` on its own learner."""
 
 import dataclasses
 import functools
-from typing import Any, ClassVar, Literal, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -10,23 +10,14 @@ from jax import Array
 
 from jaxbandit.core import checks
 from jaxbandit.core.component import derived, static
-from jaxbandit.core.protocols import Identifier, Learner, SlateLearner
+from jaxbandit.core.protocols import Identifier, Learner
 from jaxbandit.core.records import Decision, Feedback, Named, Observation, Spec
-from jaxbandit.engine import contract, shares, slates
-from jaxbandit.engine.identification import can_stop, check_bases
-from jaxbandit.engine.top_k import TopK, refusal
+from jaxbandit.engine import contract, shares
+from jaxbandit.engine.identification import can_stop
+from jaxbandit.engine.needs import INPUTS, Reads, check_needs
+from jaxbandit.engine.one_arm import OneArm, refusal
+from jaxbandit.protocols import Interaction
 from jaxbandit.typing import Diagnostics, Key, Noise, State
-
-_Reads = Literal["nothing", "context", "features", "anything"]
-
-# The side information that a learner needs, for each value of `Learner.reads`. A learner that reads nothing still needs
-# the context, which selects its copy.
-_INPUTS = {
-    "nothing": {"context"},
-    "context": {"context"},
-    "features": {"features"},
-    "anything": {"context", "features"},
-}
 
 
 class Wrapper(Identifier):
@@ -69,7 +60,7 @@ class Wrapper(Identifier):
         checks.instance("learner", self.learner, Learner, "learners.UCB1()")
 
     @property
-    def reads(self) -> _Reads:  # type: ignore[override]
+    def reads(self) -> Reads:  # type: ignore[override]
         return self.learner.reads
 
     @property
@@ -145,7 +136,7 @@ class IgnoreContext(Wrapper):
         [Bandit Algorithms](https://tor-lattimore.com/downloads/book/book.pdf), chapter 18.
     """
 
-    reads: ClassVar[_Reads] = "anything"
+    reads: ClassVar[Reads] = "anything"
 
     def inner_spec(self, spec: Spec) -> Spec:
         return dataclasses.replace(spec, contexts=None, features=None, per_arm=False, boolean=False, constant=False)
@@ -274,43 +265,36 @@ class PerContext(IgnoreContext):
 
 def inputs(learner: Learner) -> set[str]:
     """Which of `"context"` and `"features"` can affect `learner`, if the problem has them."""
-    reads = checks.choice(f"{type(learner).__name__}.reads", learner.reads, _INPUTS)
-    return set() if type(learner) is IgnoreContext else _INPUTS[reads]
+    reads = checks.choice(f"{type(learner).__name__}.reads", learner.reads, INPUTS)
+    return set() if type(learner) is IgnoreContext else INPUTS[reads]
 
 
 def adapt(learner: Learner, spec: Spec, horizon: int) -> Learner:
-    """Wrap and prepare `learner` for a problem. Raises if it cannot use the problem's side information or rewards."""
-    check_bases(learner)
-    name = type(learner).__name__
-    (low, high), (smallest, largest) = learner.rewards, spec.rewards
-    if smallest < low or largest > high:
-        raise ValueError(
-            f"learner {name} needs rewards in [{low:g}, {high:g}], but the environment gives rewards in "
-            f"[{smallest:g}, {largest:g}]. {learner.other_rewards}"
-        )
-    checks.choice(f"{name}.reads", learner.reads, _INPUTS)
-    offered = {"context": spec.contexts is not None, "features": spec.features is not None}
-    if not offered.get(learner.reads, True):
-        wanted = {"context": "discrete contexts, such as envs.Tabular", "features": "features, such as envs.Linear"}
-        has = " and ".join(kind for kind in offered if offered[kind]) or "no side information"
-        raise ValueError(f"learner {name} needs an environment with {wanted[learner.reads]}, but this one gives {has}")
-    if learner.reads == "nothing" and offered["context"]:
+    """Make a learner ready for a problem, as every run does. A learner that holds others calls it in `prepare`.
+
+    It checks the learner's rewards and side information, gives a context-free learner one copy per context, adapts a
+    learner for one arm to the interaction, and calls `prepare`.
+
+    Args:
+        learner: Any learner.
+        spec: The problem as that learner will see it.
+        horizon: The number of rounds.
+    """
+    check_needs(learner, spec)
+    if learner.reads == "nothing" and spec.contexts is not None:
         learner = PerContext(learner)
     elif learner.reads == "nothing" and spec.constant:
         learner = IgnoreContext(learner)
-    elif learner.reads == "nothing" and offered["features"]:
+    elif learner.reads == "nothing" and spec.features is not None:
+        name = type(learner).__name__
         raise ValueError(
             f"learner {name} cannot read the environment's features. Use a learner that can, such as LinUCB. "
             f"For a baseline that ignores the features, use learners.IgnoreContext({name}())."
         )
-    if spec.slate is not None:
-        return _for_slates(learner, spec, horizon)
-    if isinstance(learner, SlateLearner):
-        raise ValueError(
-            f"learner {name} plays slates, but is asked for one arm per round. Use an environment with a slate, such "
-            "as envs.MultiplePlays. If a wrapper around it overrides act or update, make that a SlateLearner too."
-        )
-    return _prepared(learner, spec, horizon)
+    contract.check_interaction(spec)
+    if learner.interaction is not None or spec.interaction.ordinary or _passes_actions_on(learner, spec):
+        return _prepared(learner, spec, horizon)
+    return _for_one_arm(learner, spec, horizon)
 
 
 def _prepared(learner: Learner, spec: Spec, horizon: int) -> Learner:
@@ -318,26 +302,30 @@ def _prepared(learner: Learner, spec: Spec, horizon: int) -> Learner:
     return checks.instance(f"what {name}.prepare returns", learner.prepare(spec, horizon), Learner, "self")
 
 
-def _for_slates(learner: Learner, spec: Spec, horizon: int) -> Learner:
-    """Prepare `learner` for a problem with slates. The part that plays one arm per round is wrapped in `TopK`."""
-    slates.check_spec(spec)
-    assert spec.slate is not None
-    if isinstance(learner, SlateLearner) or _passes_slates_on(learner, spec):
+def _for_one_arm(learner: Learner, spec: Spec, horizon: int) -> Learner:
+    """Prepare a learner that names no interaction, and let the problem's interaction adapt it."""
+    rules = spec.interaction
+    if (wrapped := rules.adapt(learner)) is not learner:
+        name = f"what {type(rules).__name__}.adapt returns"
+        if checks.instance(name, wrapped, Learner, "a learners.Wrapper").interaction is None:
+            raise TypeError(f"{name} must set interaction = {type(rules).__name__} in its class, got {wrapped!r}")
+        return adapt(wrapped, spec, horizon)
+    if not rules.overrides("observations"):
         return _prepared(learner, spec, horizon)
-    ready = _prepared(learner, dataclasses.replace(spec, slate=None) if isinstance(learner, Wrapper) else spec, horizon)
-    if isinstance(ready, SlateLearner):
+    alone = dataclasses.replace(spec, interaction=Interaction()) if isinstance(learner, Wrapper) else spec
+    inner = ready = _prepared(learner, alone, horizon)
+    if ready.interaction is not None:
         return ready
-    inner = ready
     while isinstance(inner, Wrapper):
         inner = inner.learner
     if can_stop(ready) or isinstance(inner, Identifier):
-        raise refusal(learner, "it looks for one best arm")
-    return TopK(ready, spec.slate.size)
+        raise refusal(learner, rules, "it looks for one best arm")
+    return OneArm(ready, rules).prepare(spec, horizon)
 
 
-def _passes_slates_on(learner: Learner, spec: Spec) -> bool:
-    """Whether `learner` is a wrapper that overrides none of the methods that handle actions."""
-    if not isinstance(learner, Wrapper) or learner.inner_spec(spec).slate is None:
+def _passes_actions_on(learner: Learner, spec: Spec) -> bool:
+    """Whether `learner` is a wrapper that keeps the interaction, and overrides no method that handles actions."""
+    if not isinstance(learner, Wrapper) or learner.inner_spec(spec).interaction != spec.interaction:
         return False
     return all(
         any(getattr(type(learner), method) is getattr(kind, method) for kind in (Wrapper, IgnoreContext, PerContext))

@@ -1,7 +1,6 @@
 """Checks on what learners, environments and metrics return. They run during tracing, so they cost nothing per round."""
 
 import reprlib
-from collections.abc import Callable
 
 import chex
 import jax
@@ -11,11 +10,14 @@ from jax import Array
 from jax.tree_util import KeyPath
 
 from jaxbandit.core import checks
+from jaxbandit.core.answers import as_state as as_state
+from jaxbandit.core.answers import checked_answer as checked_answer
+from jaxbandit.core.answers import checked_field, fixed_array, holds, where
 from jaxbandit.core.component import Component
 from jaxbandit.core.protocols import Environment, Learner
 from jaxbandit.core.records import Decision, Named, Round, Spec
 from jaxbandit.engine import keys
-from jaxbandit.engine.mistakes import where
+from jaxbandit.protocols import Interaction, Outcome
 from jaxbandit.typing import ArrayLike, Diagnostics, PyTree, State
 
 TOTALS = ("regret", "reward", "optimal")
@@ -24,43 +26,14 @@ TOTALS = ("regret", "reward", "optimal")
 RESERVED = ("learner", "seed", "t", *TOTALS, "env_reacts")
 """The names of the dimensions and variables that the library gives a result."""
 
-# For each kind of value: the types that are accepted, and the type that it is converted to.
-_KINDS = {"real": (np.generic, float), "integer": (np.integer, np.int32), "Boolean": (np.bool_, bool)}
 _ROUNDS_CHECKED = 2**16
 
 
-def _holds(assertion: Callable[..., None], *args: object) -> bool:
-    """Whether a chex assertion holds. The message of chex would name neither the user's line nor the fix."""
+def _checked_info(place: tuple[Component, str], info: PyTree) -> PyTree:
     try:
-        assertion(*args)
-    except AssertionError:
-        return False
-    return True
-
-
-def _checked(
-    place: tuple[Component, str], name: str, value: ArrayLike | None, shape: tuple[int, ...] | None, kind: str = "real"
-) -> Array:
-    """Return `value` as an array, if it has `shape`. If `shape` is None, `value` must be None too."""
-    if (value is None) != (shape is None):
-        wanted = "None" if shape is None else f"an array of shape {shape}"
-        raise ValueError(f"{where(*place)}: {name} must be {wanted} for this environment's spec")
-    if value is None:
-        return None
-    array, (allowed, dtype) = _array(value), _KINDS[kind]
-    if not _holds(chex.assert_shape, array, shape):
-        raise ValueError(f"{where(*place)}: {name} must have shape {shape}, got shape {array.shape}")
-    if kind != "real" and not _holds(chex.assert_type, array, allowed):
-        raise TypeError(f"{where(*place)}: {name} must be {kind}, got {array.dtype}")
-    return array.astype(dtype)
-
-
-def _array(value: ArrayLike) -> Array:
-    """Convert `value` to an array with a fixed dtype. JAX would give a Python number a weak type."""
-    if isinstance(value, jax.Array) and not getattr(value, "weak_type", False):
-        return value
-    array = jnp.asarray(value)
-    return array.astype(array.dtype)
+        return as_state(info)
+    except (TypeError, ValueError):
+        raise TypeError(f"{where(*place)}: info must hold only numbers and arrays, got {reprlib.repr(info)}") from None
 
 
 def checked_round(env: Environment, spec: Spec, this_round: Round) -> Round:
@@ -69,18 +42,52 @@ def checked_round(env: Environment, spec: Spec, this_round: Round) -> Round:
     if not isinstance(this_round, Round):
         raise TypeError(f"{where(*place)} must return a jaxbandit.Round, got {type(this_round).__name__}")
     features = None if spec.features is None else (*(arms if spec.per_arm else ()), spec.features)
-    return Round(
-        _checked(place, "means", this_round.means, arms),
-        _checked(place, "rewards", this_round.rewards, arms),
-        _checked(place, "context", this_round.context, None if spec.contexts is None else (), "integer"),
-        _checked(place, "features", this_round.features, features),
-        _checked(place, "available", this_round.available, arms if spec.masked else None, "Boolean"),
+    return this_round._replace(
+        means=checked_field(place, "means", this_round.means, arms),
+        rewards=checked_field(place, "rewards", this_round.rewards, arms),
+        context=checked_field(place, "context", this_round.context, None if spec.contexts is None else (), "integer"),
+        features=checked_field(place, "features", this_round.features, features),
+        available=checked_field(place, "available", this_round.available, arms if spec.masked else None, "Boolean"),
+        info=_checked_info(place, this_round.info),
     )
 
 
-def action_shape(spec: Spec) -> tuple[int, ...]:
-    """The shape of an action: one arm, or one arm per position of a slate."""
-    return () if spec.slate is None else (spec.slate.size,)
+def check_interaction(spec: Spec) -> None:
+    """Raise if no action can have the shape that the spec's interaction declares."""
+    rules = spec.interaction
+    name, shape = type(rules).__name__, rules.shape
+    if not isinstance(shape, tuple) or not all(isinstance(size, int) and size > 0 for size in shape):
+        raise TypeError(f"{name}.shape must be a tuple of sizes with no annotation, as in shape = (2,), got {shape!r}")
+    if rules.distinct and (len(shape) != 1 or shape[0] > spec.arms):
+        raise ValueError(
+            f"the arms of {rules!r} must all differ, so its shape must be one size from 1 to the {spec.arms} arms, "
+            f"got {shape}"
+        )
+    if shape and not rules.overrides("outcome"):
+        raise TypeError(f"{name} has actions of shape {shape}, so it needs the method outcome")
+
+
+def checked_outcome(rules: Interaction, outcome: Outcome) -> Outcome:
+    """Return `outcome`, if its reward and its regret are scalars."""
+    place = rules, "outcome"
+    if not isinstance(outcome, Outcome):
+        raise TypeError(f"{where(*place)} must return a jaxbandit.Outcome, got {type(outcome).__name__}")
+    reward, regret = (checked_field(place, name, getattr(outcome, name), ()) for name in ("reward", "regret"))
+    return Outcome(reward, regret, _checked_info(place, outcome.info))
+
+
+def checked_observations(rules: Interaction, feedback: PyTree) -> tuple[Array, Array, Array] | None:
+    """The arms, rewards and flags into which `rules` split the `feedback`, or None if they do not."""
+    if not rules.overrides("observations"):
+        return None
+    place, found = (rules, "observations"), rules.observations(feedback)
+    if not isinstance(found, tuple) or len(found) != 3:
+        raise TypeError(f"{where(*place)} must return (arms, rewards, seen), got {reprlib.repr(found)}")
+    shape, names = (np.size(found[0]),), {"arms": "integer", "rewards": "real", "seen": "Boolean"}
+    arms, rewards, seen = (
+        checked_field(place, name, x, shape, names[name]) for name, x in zip(names, found, strict=True)
+    )
+    return found[0] if found[0] is feedback.action else arms, rewards, seen
 
 
 def checked_decision(learner: Learner, arms: int, shape: tuple[int, ...], decision: Decision) -> Decision:
@@ -88,16 +95,16 @@ def checked_decision(learner: Learner, arms: int, shape: tuple[int, ...], decisi
     place = learner, "act"
     if not isinstance(decision, Decision):
         raise TypeError(f"{where(*place)} must return a jaxbandit.Decision, got {type(decision).__name__}")
+    if shape and not fixed_array(decision.action).shape:
+        raise ValueError(
+            f"{where(*place)}: action must have shape {shape}, got shape (). Use a learner that is written for the "
+            "problem's interaction, or let the interaction adapt a learner for one arm, with `observations` or `adapt`."
+        )
     each = None if decision.probabilities is None else (arms,)
     return decision._replace(
-        action=_checked(place, "action", decision.action, shape, "integer"),
-        probabilities=_checked(place, "probabilities", decision.probabilities, each),
+        action=checked_field(place, "action", decision.action, shape, "integer"),
+        probabilities=checked_field(place, "probabilities", decision.probabilities, each),
     )
-
-
-def checked_answer(owner: Component, method: str, value: ArrayLike, shape: tuple[int, ...], kind: str) -> Array:
-    """Return what `method` gave, as an array of `shape`. `kind` is `"real"`, `"integer"` or `"Boolean"`."""
-    return _checked((owner, method), "the result", value, shape, kind)
 
 
 def check_revealed(env: Environment, spec: Spec) -> None:
@@ -125,14 +132,9 @@ def check_revealed(env: Environment, spec: Spec) -> None:
         )
 
 
-def as_state(state: PyTree) -> State:
-    """Convert the Python numbers in `state` to arrays with a fixed dtype."""
-    return jax.tree.map(_array, state)
-
-
 def checked_state(owner: Component, before: State, after: State) -> State:
     """Return the state `after`, if it has the same structure, shapes and dtypes as `before`."""
-    if not _holds(chex.assert_trees_all_equal_structs, before, after):
+    if not holds(chex.assert_trees_all_equal_structs, before, after):
         raise TypeError(
             f"{where(owner, 'update')} must return a state of the same structure as init's, "
             f"{jax.tree.structure(before)}, got {jax.tree.structure(after)}"
@@ -143,7 +145,7 @@ def checked_state(owner: Component, before: State, after: State) -> State:
             new = new.astype(old.dtype)
         elif keys.is_key(old) and old.dtype != new.dtype:  # `keys.with_any_sampler` changed the generator
             new = keys.retyped(new, keys.THREEFRY, keys.PHILOX)
-        if old.dtype != new.dtype or not _holds(chex.assert_shape, new, old.shape):
+        if old.dtype != new.dtype or not holds(chex.assert_shape, new, old.shape):
             raise TypeError(
                 f"{where(owner, 'update')} changed state{jax.tree_util.keystr(path)} from "
                 f"{old.dtype}{list(old.shape)} to {new.dtype}{list(new.shape)}. The shapes and types of a state must "
@@ -158,13 +160,13 @@ def checked_measurement(owner: Component, method: str, name: str, value: Named |
     """Return a diagnostic or a metric's value as `Named`, if it is real and each of its dimensions has a name."""
     named = value if isinstance(value, Named) else Named(value, ())
     try:
-        values = _array(named.values)
+        values = fixed_array(named.values)
         usable = values.size and (values.dtype == bool or jnp.isdtype(values.dtype, ("integral", "real floating")))
     except (TypeError, ValueError):
         usable = False
     if not usable:
         raise TypeError(f"{where(owner, method)}: {name!r} must be one or more real numbers, got {reprlib.repr(value)}")
-    if not _holds(chex.assert_rank, values, len(named.dims)):
+    if not holds(chex.assert_rank, values, len(named.dims)):
         raise ValueError(
             f"{where(owner, method)}: {name!r} must have shape (), or a name for each dimension, as in "
             f"jaxbandit.Named(values, 'arm'); got shape {values.shape} with the names {list(named.dims)}"

@@ -1,8 +1,4 @@
-"""What an environment's rounds depend on.
-
-These tests follow the flow of data, and compute no values. So any use of a value counts as a dependence, even if it has
-no effect.
-"""
+"""What an environment's rounds depend on."""
 
 from collections.abc import Callable
 from typing import TypeVar
@@ -11,47 +7,17 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.custom_batching import custom_vmap
 
+from jaxbandit.core.dependence import depends as depends
 from jaxbandit.core.protocols import Environment
 from jaxbandit.core.records import Round
-from jaxbandit.engine import contract, keys
+from jaxbandit.engine import contract, keys, outcomes
 from jaxbandit.engine.mistakes import code_in, is_library
 from jaxbandit.engine.retracing import uncached
-from jaxbandit.engine.setup import Setup
+from jaxbandit.engine.setup import Setup, as_arrays
 from jaxbandit.typing import Key, PyTree, State
 
 T = TypeVar("T")
-
-
-def depends(function: Callable[..., PyTree], args: tuple[PyTree, ...], marked: tuple[PyTree, ...]) -> PyTree:
-    """For each leaf of `function(*args)`, whether it depends on a marked argument.
-
-    `marked` has a Boolean for each leaf of `args`, or one for a whole subtree.
-    """
-    leaves, structure = jax.tree.flatten(args)
-    flags = jax.tree.leaves(jax.tree.map(lambda flag, part: [flag] * len(jax.tree.leaves(part)), marked, args))
-    found = []
-
-    # `vmap` maps exactly the values that depend on a mapped argument, and tells a custom rule which they are.
-    @custom_vmap
-    def inspected(result: PyTree, index: Array) -> Array:
-        return index
-
-    @inspected.def_vmap
-    def _(size: int, mapped: list[PyTree], result: PyTree, index: Array) -> tuple[Array, bool]:
-        found.append(mapped[0])
-        return index, True
-
-    def one(leaves: list[Array], index: Array) -> Array:
-        return inspected(contract.as_state(function(*structure.unflatten(leaves))), index)
-
-    def both(leaves: list[Array]) -> Array:
-        stacked = [jnp.stack([leaf, leaf]) if flag else leaf for leaf, flag in zip(leaves, flags, strict=True)]
-        return jax.vmap(one, ([0 if flag else None for flag in flags], 0))(stacked, jnp.zeros(2))
-
-    jax.eval_shape(both, leaves)
-    return found[0]
 
 
 def can_trace(env: Environment) -> bool:
@@ -72,7 +38,7 @@ def is_iid(setup: Setup) -> bool:
 
 
 def reacts(setup: Setup) -> bool:
-    """Whether the means or the available arms of a round depend on the learner's earlier actions.
+    """Whether the means, the available arms or the regret of a round depend on the learner's earlier actions.
 
     If its code cannot be traced, any change of its state counts as a reaction.
     """
@@ -90,8 +56,8 @@ def reacts(setup: Setup) -> bool:
             reached = jax.tree.map(bool.__or__, before, after)
         if not any(jax.tree.leaves(reached)):
             return False
-        this_round = _round_depends(setup, state, t, key, reached, False)
-        return any(jax.tree.leaves((this_round.means, this_round.available)))
+        this_round, regret = _round_depends(setup, state, t, key, reached, False)
+        return any(jax.tree.leaves((this_round.means, this_round.available, regret)))
 
     if not can_trace(setup.env):
         key = keys.round_key(0, keys.ENVIRONMENT, 1)
@@ -99,8 +65,25 @@ def reacts(setup: Setup) -> bool:
     return _traced(probe, setup)
 
 
+def pays_rewards(env: Environment) -> bool:
+    """Whether what an action pays or reveals depends on the `rewards` of the round."""
+
+    def probe(setup: Setup, t: Array, key: Key) -> bool:
+        env, rules = setup.env, setup.spec.interaction
+        found = contract.checked_round(
+            env, setup.spec, env.round(contract.as_state(env.init(key)), t, env.draw(t, key))
+        )
+
+        def paid(rewards: Array) -> PyTree:
+            return outcomes.outcome_of(rules, found._replace(rewards=rewards), _any_action(setup), key)
+
+        return any(jax.tree.leaves(depends(paid, (found.rewards,), (True,))))
+
+    return _traced(probe, as_arrays(Setup(None, env, env.spec, 0, {})))  # type: ignore[arg-type]
+
+
 def _any_action(setup: Setup) -> Array:
-    shape = contract.action_shape(setup.spec)
+    shape = setup.spec.interaction.shape
     return jnp.arange(np.prod(shape, dtype=int), dtype=jnp.int32).reshape(shape)
 
 
@@ -110,9 +93,10 @@ def _changing(setup: Setup, state: State, t: Array, key: Key) -> PyTree:
     return jax.tree.map(lambda old, new: new is not old, state, after)
 
 
-def _round_depends(setup: Setup, state: State, t: Array, key: Key, on_state: PyTree, on_t: bool) -> Round:
-    def one_round(state: State, t: Array) -> Round:
-        return contract.checked_round(setup.env, setup.spec, setup.env.round(state, t, setup.env.draw(t, key)))
+def _round_depends(setup: Setup, state: State, t: Array, key: Key, on_state: PyTree, on_t: bool) -> tuple[Round, bool]:
+    def one_round(state: State, t: Array) -> tuple[Round, Array]:
+        found = contract.checked_round(setup.env, setup.spec, setup.env.round(state, t, setup.env.draw(t, key)))
+        return found, outcomes.outcome_of(setup.spec.interaction, found, _any_action(setup), key).regret
 
     return depends(one_round, (state, t), (on_state, on_t))
 

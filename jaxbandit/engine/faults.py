@@ -9,9 +9,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxbandit.core.answers import checked_answer
 from jaxbandit.core.records import Observation, Spec
-from jaxbandit.sampling.arms import SUM_TOLERANCE
-from jaxbandit.typing import State
+from jaxbandit.sampling.arms import NO_ARM, SUM_TOLERANCE
+from jaxbandit.sampling.several import in_slate
+from jaxbandit.typing import PyTree, State
 
 Method = TypeVar("Method")
 
@@ -29,10 +31,12 @@ class Fault(enum.IntEnum):
     PROPENSITY = 7
     REWARD = 8
     STATE = 9
-    SLATE = 10
+    DISTINCT = 10
     INCLUSION = 11
-    BEST_SLATE = 12
+    NEGATIVE_REGRET = 12
     DELAY = 13
+    NOT_ALLOWED = 14
+    INFO = 15
 
 
 EXPLANATIONS = {
@@ -45,19 +49,23 @@ EXPLANATIONS = {
     Fault.PROBABILITIES: "the learner reported probabilities that are not a distribution: "
     "they are negative, non-finite or do not sum to 1",
     Fault.PROPENSITY: "the learner reported probabilities that give 0 to the arm played",
-    Fault.REWARD: "the environment gave a non-finite mean, or a reward that is non-finite or outside spec.rewards",
+    Fault.REWARD: "the environment gave a non-finite mean, or a reward that is non-finite or outside spec.rewards. "
+    "Other causes are a non-finite regret from the interaction, and a mean above the `best` of Round.by_arm",
     Fault.STATE: "the learner's state holds a non-finite value (NaN)",
-    Fault.SLATE: "the learner gave an invalid slate: an arm out of range or repeated, a NaN among its scores, "
+    Fault.DISTINCT: "the learner gave an invalid slate: an arm out of range or repeated, a NaN among its scores, "
     "or an empty position while an available arm was left",
     Fault.INCLUSION: (
-        "the learner reported probabilities that are not valid for a slate. Each is the "
-        "probability that an arm is in the slate, so they must lie in [0, 1], sum to the number "
+        "the learner reported probabilities that are not valid for a slate or another array of arms. Each is the "
+        "expected number of plays of an arm, so they must be at least 0, at most 1 in a slate, sum to the number "
         "of arms played, be above 0 for the played arms, and be 0 for a masked arm"
     ),
-    Fault.BEST_SLATE: (
-        "the slate played has a higher value than the slate of the largest means in decreasing "
-        "order; if that is not the best slate, override Slate.regret"
+    Fault.NEGATIVE_REGRET: (
+        "the regret is negative, so the action played has a higher value than the one that the interaction takes as "
+        "the best. If that is intended, set negative_regret = True in its class. If the best slate is not the largest "
+        "means in decreasing order, override Slate.regret"
     ),
+    Fault.NOT_ALLOWED: "the learner gave an invalid action: the interaction's method `valid` does not allow it",
+    Fault.INFO: "the interaction revealed a NaN in its info, or an observation of an arm that is out of range",
     Fault.DELAY: "the environment gave a delay that is negative, or longer than spec.backlog allows",
 }
 
@@ -94,9 +102,44 @@ def in_observation(spec: Spec, obs: Observation) -> dict[Fault, Array]:
     return found
 
 
-@jax.jit
 def decision_fault(spec: Spec, obs: Observation, action: Array, probabilities: Array | None) -> Array:
     """The code of any fault in the observation or in the learner's decision, or 0."""
+    rules = spec.interaction
+    if action.ndim:
+        counts = None if probabilities is None else rules.played(action, spec.arms)
+        code = _array_fault(spec, obs, action, probabilities, counts)
+    else:
+        code = _arm_fault(spec, obs, action, probabilities)
+    if not rules.overrides("valid"):
+        return code
+    return _or(code, ~checked_answer(rules, "valid", rules.valid(action, obs), (), "Boolean"), Fault.NOT_ALLOWED)
+
+
+@jax.jit
+def _array_fault(spec: Spec, obs: Observation, action: Array, probabilities: Array | None, counts: Array) -> Array:
+    shown, found = in_slate(action.ravel(), spec.arms), in_observation(spec, obs)
+    if spec.interaction.distinct:
+        # An entry may be `NO_ARM` only if the earlier ones hold all the available arms.
+        offered = obs.available.sum(dtype=jnp.int32) if spec.masked else spec.arms
+        filled = jnp.arange(len(action), dtype=jnp.int32) < offered
+        misplaced = jnp.where(filled, action < 0, action != NO_ARM).any()
+        found[Fault.DISTINCT] = misplaced | (shown.sum(dtype=float) != filled.sum(dtype=float))
+    else:
+        found[Fault.ACTION] = ((action < 0) | (action >= spec.arms)).any()
+    if spec.masked:
+        found[Fault.MASKED] = (shown & ~obs.available).any()
+    if probabilities is not None:
+        valid, count = (probabilities > 0) | ((probabilities == 0) & (counts == 0)), counts.sum(dtype=float)
+        if spec.interaction.distinct:
+            valid &= probabilities <= 1 + SUM_TOLERANCE
+        if spec.masked:
+            valid &= obs.available | (probabilities == 0)
+        found[Fault.INCLUSION] = ~(valid.all() & (jnp.abs(probabilities.sum() - count) <= SUM_TOLERANCE * count))
+    return first(found)
+
+
+@jax.jit
+def _arm_fault(spec: Spec, obs: Observation, action: Array, probabilities: Array | None) -> Array:
     found = {Fault.ACTION: (action < 0) | (action >= spec.arms)} | in_observation(spec, obs)
     if spec.masked:
         found[Fault.MASKED] = ~obs.available[action]
@@ -111,10 +154,21 @@ def decision_fault(spec: Spec, obs: Observation, action: Array, probabilities: A
     return first(found)
 
 
-def with_reward_fault(code: Array, spec: Spec, reward: Array, regret: Array) -> Array:
-    """Keep an earlier fault `code`, or else report an invalid reward or mean."""
-    low, high = map(float, spec.rewards)
-    return _or(code, ~(jnp.isfinite(regret + reward) & (reward >= low) & (reward <= high)), Fault.REWARD)
+@jax.jit
+def with_outcome_fault(
+    code: Array, spec: Spec, reward: Array, regret: Array, info: PyTree, observations: tuple[Array, ...] | None
+) -> Array:
+    """Keep an earlier fault `code`, or else report a fault in what the action brought about."""
+    (low, high), rules = map(float, spec.rewards), spec.interaction
+    within = (reward >= low) & (reward <= high)
+    if observations is not None:
+        arms, rewards, seen = observations
+        within = (((rewards >= low) & (rewards <= high) & jnp.isfinite(rewards)) | ~seen).all()
+        code = _or(code, (seen & ((arms < 0) | (arms >= spec.arms))).any(), Fault.INFO)
+    code = _or(code, ~(jnp.isfinite(regret + reward) & within), Fault.REWARD)
+    if rules.overrides("outcome") and not rules.negative_regret:
+        code = _or(code, regret < 0, Fault.NEGATIVE_REGRET)
+    return code if info is None else _or(code, has_nan(info), Fault.INFO)
 
 
 def with_delay_fault(code: Array, fits: Array) -> Array:

@@ -4,7 +4,7 @@ import inspect
 from typing import Any
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from jaxbandit import sampling
 from jaxbandit.core.protocols import Identifier, Learner
@@ -63,8 +63,16 @@ def check_one_best(spec: Spec, caller: str) -> None:
 
 
 def recommended(learner: Learner, spec: Spec, state: State, t: Array, pulls: Array, u: Array) -> Array:
-    """The arm that `learner` recommends after round `t`, or `NO_ARM` if its answer is invalid. `u` breaks ties."""
+    """The arm that `learner` recommends after round `t`, or `NO_ARM` if its answer is invalid. `u` breaks ties.
+
+    If an action is an array of distinct arms, it recommends its highest-scoring or most-played arms.
+    """
     choice = learner.recommend(state, spec, t) if isinstance(learner, Identifier) else None
+    if spec.interaction.distinct:
+        # These floats have the same order as the counts. A plain conversion would merge counts above 2^24.
+        scores = lax.bitcast_convert_type(pulls + 2**23, jnp.float32) if choice is None else choice
+        scores = contract.checked_answer(learner, "recommend", scores, (spec.arms,), "real")
+        return sampling.top_k(scores, spec.interaction.shape[0], u)
     if choice is None:
         # Compare the counts as integers, because different large counts can round to the same float.
         return sampling.argmax((pulls == pulls.max()).astype(float), u)

@@ -9,8 +9,8 @@ how a sum is rounded.
 """
 
 import dataclasses
-from collections.abc import Callable, Hashable
-from typing import NamedTuple
+from collections.abc import Callable, Hashable, Sequence
+from typing import NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -24,6 +24,8 @@ from jaxbandit.engine.rounds import RunState
 from jaxbandit.engine.runs import BatchValue, PerRun, count
 from jaxbandit.engine.setup import Setup
 from jaxbandit.typing import Noise, PyTree
+
+T = TypeVar("T")
 
 BLOCK = 64
 """The number of rounds that are summed before they join the total. It also limits the noise that is drawn at once."""
@@ -95,6 +97,12 @@ def step(setup: Setup, state: RunState, t: Array, noise: Noise) -> tuple[RunStat
     return after, (regret, outcome.feedback.reward, optimal.astype(float))
 
 
+def stopped_in(leaves: Sequence[T], like: RunState) -> T:
+    """The leaf `RunState.stopped`, among `leaves` that begin with those of a state `like` this one."""
+    structure = jax.tree.structure(like)
+    return structure.unflatten(leaves[: structure.num_leaves]).stopped
+
+
 def has_nan(setup: Setup, state: RunState) -> Array:
     """Whether the learner's state holds a NaN."""
     return faults.has_nan(state.learner)
@@ -129,12 +137,11 @@ class RoundRange(NamedTuple):
 
 
 def advance(
-    stages: Stages, draws: int, can_stop: bool, settings: list[BatchValue], carry: Carry, span: RoundRange
+    stages: Stages, draws: int, like: RunState, settings: list[BatchValue], carry: Carry, span: RoundRange
 ) -> tuple[Carry, tuple[Array, list[Array]], Array]:
     """Play the rounds of `span`.
 
-    Noise is drawn for `draws` rounds at once, and `draws` must divide `BLOCK`. If `can_stop` is true, the last leaf of
-    the state is `RunState.stopped`.
+    Noise is drawn for `draws` rounds at once, and `draws` must divide `BLOCK`. `like` has the state's structure.
 
     Returns:
         carry: The new carry.
@@ -143,7 +150,7 @@ def advance(
             a recorded one, the next row holds its totals.
         nan: For each run, whether a NaN was found in the learner's state.
     """
-    t, end, record_at, check = span
+    (t, end, record_at, check), can_stop = span, like.stopped is not None
 
     def measure(state: list[PerRun], t: Array) -> list[Array]:
         return [found.to(-1).array for found in stages.measure(*settings, *state, t)]
@@ -154,7 +161,7 @@ def advance(
         limit = jnp.minimum(base + draws, end)
         if can_stop:
             # Once every run has stopped, only recording is left. The current block must end first, to close its sum.
-            all_stopped = (t & (BLOCK - 1) == 0) & (state[-1].array > 0).all()
+            all_stopped = (t & (BLOCK - 1) == 0) & (stopped_in(state, like).array > 0).all()
             limit = jnp.where(all_stopped, end, limit)
         noise = for_block(lambda t: stages.draw(*settings, t), base, draws)
 

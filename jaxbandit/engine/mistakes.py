@@ -5,7 +5,6 @@ import dataclasses
 import itertools
 import linecache
 import re
-import sys
 import traceback
 from collections.abc import Iterator
 from types import FrameType
@@ -13,15 +12,11 @@ from types import FrameType
 import jax
 from jax.tree_util import PyTreeDef
 
+from jaxbandit.core.answers import is_library as is_library
+from jaxbandit.core.answers import users_method
 from jaxbandit.core.component import Component
-from jaxbandit.core.protocols import Learner
-from jaxbandit.core.records import Feedback, Observation, SlateFeedback, Spec, Step
 from jaxbandit.core.structure import Structure
-
-_INDIRECT = ("absl", "ml_dtypes", "opt_einsum", "toolz")  # libraries that the ones below call
-_LIBRARIES = {"jaxbandit", "jax", "jaxlib", "numpy", "scipy", "optax", "chex", *_INDIRECT, *sys.stdlib_module_names}
-# The methods that a user may write when a base class supplies `act`.
-_HOOKS = {"act": ("scores", "index", "probabilities")}
+from jaxbandit.protocols import Spec
 
 _TRACED = "Inside a method, the state, the round and every numeric field are arrays whose values are not known yet."
 _STATIC = "If a field decides it, declare the field with jaxbandit.static(default=...)."
@@ -68,39 +63,20 @@ _ABSENT = {
     "probabilities": "the learner reports no probabilities. Use a learner that does, such as EpsilonGreedy",
     "context": "the environment has no discrete contexts. Use one that has, such as envs.Tabular",
     "features": "the environment has no features. Use one that has, such as envs.Linear",
+    "known": "nothing was announced. Give the spec `known=`, or read in `init` what Environment.announce returns",
+    "info": "none was given. A round has the `info` of its environment, and feedback has that of the Outcome or of "
+    "Agent.update. Give one, and name the learner's `interaction` so that it is not adapted",
 }
-
-
-def is_library(module: str | None) -> bool:
-    """Whether `module` belongs to a library, and so is not the user's own code."""
-    return (module or "").partition(".")[0] in _LIBRARIES
 
 
 def code_in(structure: PyTreeDef) -> Iterator[object]:
     """Every class and function that a pytree of this structure holds."""
     kind, fixed = structure.node_data() or (tuple, None)
     yield from filter(callable, [kind, *(fixed.parts() if isinstance(fixed, Structure) else [fixed])])
-    if isinstance(fixed, Spec) and fixed.slate is not None:
-        yield type(fixed.slate)
+    if isinstance(fixed, Spec):
+        yield from code_in(jax.tree.structure(fixed.interaction))
     for child in structure.children():
         yield from code_in(child)
-
-
-def _users_method(owner: object, method: str) -> tuple[str, str] | None:
-    """The name and location of the user's code that implements `owner.method`, also inside wrappers."""
-    for name in (method, *_HOOKS.get(method, ())):
-        function = getattr(type(owner), name, None)
-        if hasattr(function, "__code__") and not is_library(function.__module__):
-            code = function.__code__  # type: ignore[union-attr]
-            return f"{type(owner).__name__}.{name}", f"{code.co_filename}, line {code.co_firstlineno}"
-    inner = getattr(owner, "learner" if isinstance(owner, Learner) else "env", None)
-    return _users_method(inner, method) if isinstance(inner, Component) else None
-
-
-def where(owner: Component, method: str) -> str:
-    """Name `owner.method` for an error message, with its file and line if the user wrote it."""
-    found = _users_method(owner, method)
-    return f"{found[1]}: {found[0]}" if found else f"{type(owner).__name__}.{method}"
 
 
 def _users_line(frames: list[tuple[FrameType, int]]) -> tuple[str, str] | None:
@@ -117,7 +93,7 @@ def _users_line(frames: list[tuple[FrameType, int]]) -> tuple[str, str] | None:
             name = code.co_qualname.rpartition("<locals>.")[2]
             return f"{code.co_filename}, line {line}, in {name}", f"\n    {text}" if text else ""
         owner = frame.f_locals.get("self")
-        if isinstance(owner, Component) and (found := _users_method(owner, code.co_name)):
+        if isinstance(owner, Component) and (found := users_method(owner, code.co_name)):
             return f"{found[1]}, in the result of {found[0]}", ""
     return None
 
@@ -127,9 +103,10 @@ def _absent_field(error: Exception, frames: list[tuple[FrameType, int]]) -> str 
     if not re.search(r"\bNone(Type)?\b", str(error)):
         return None
     for frame in (frame for frame, _ in reversed(frames) if not is_library(frame.f_globals.get("__name__"))):
-        kinds = Step, Feedback, SlateFeedback, Observation
-        records = {name: value for name, value in frame.f_locals.items() if isinstance(value, kinds)}
-        records |= {f"{name}.obs": value.obs for name, value in records.items() if not isinstance(value, Observation)}
+        records = {
+            name: x for name, x in frame.f_locals.items() if type(x).__module__.startswith("jaxbandit.protocols")
+        }
+        records |= {f"{name}.obs": value.obs for name, value in records.items() if hasattr(value, "obs")}
         for (name, record), (field, reason) in itertools.product(records.items(), _ABSENT.items()):
             if field in frame.f_code.co_names and getattr(record, field, ()) is None:
                 return f"{name}.{field} is None, because {reason}, or test `is None` first. The error was: {{error}}"

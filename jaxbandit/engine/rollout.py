@@ -10,14 +10,14 @@ from jax import Array, lax
 from jaxbandit.core import checks
 from jaxbandit.core.component import Component, Room, is_room
 from jaxbandit.core.protocols import Environment, Learner
-from jaxbandit.core.records import SlateFeedback
 from jaxbandit.engine import faults, keys, memory, rounds
 from jaxbandit.engine.frozen_draws import frozen_draws
 from jaxbandit.engine.mistakes import user_errors
+from jaxbandit.engine.outcomes import Played
 from jaxbandit.engine.retracing import uncached
-from jaxbandit.engine.rounds import Outcome, RunState
+from jaxbandit.engine.rounds import RunState
 from jaxbandit.engine.setup import Setup, Tree, as_array, checked_horizon, prepared
-from jaxbandit.typing import ArrayLike, State
+from jaxbandit.typing import ArrayLike, PyTree, State
 
 
 class Rollout(NamedTuple):
@@ -26,9 +26,9 @@ class Rollout(NamedTuple):
     Every field except `state` has one row per round. No field is cumulative.
 
     Attributes:
-        action: The arm that was played. For a slate, the arm at each position.
+        action: The arm that was played, or the array of arms.
         reward: The reward that was paid.
-        regret: The mean of the best available arm, minus the mean of the arm that was played.
+        regret: The regret. For one arm, it is the mean of the best available arm minus that of the arm played.
         means: The expected reward of each arm.
         probabilities: The distribution that the action was drawn from, or None if it has no closed form.
         state: The learner's state after the last round. It does not include feedback that is still delayed.
@@ -36,10 +36,12 @@ class Rollout(NamedTuple):
         features: The features, or None.
         available: The mask of available arms, or None.
         fault: 0 until something goes wrong. From that round on, it is an error code, and `reward` and `regret` are NaN.
-        stopped: Whether the learner has stopped after this round, or None if it has no stopping rule. In later rounds,
+        stopped: Whether the learner or the environment has ended the run, or None if neither can. In later rounds,
             `action` is -1, and `reward`, `regret` and `probabilities` are 0.
-        rewards: For a slate, the reward at each position, which is 0 where it was not seen. Otherwise None.
-        seen: For a slate, whether each position's reward was seen. Otherwise None.
+        rewards: The rewards of the interaction's `observations`, such as those of a slate's positions, or None. They
+            are 0 where they were not seen.
+        seen: Whether each of those was seen, or None.
+        info: Whatever else the action revealed, as in `Feedback.info`.
     """
 
     action: Array
@@ -55,6 +57,7 @@ class Rollout(NamedTuple):
     stopped: Array | None = None
     rewards: Array | None = None
     seen: Array | None = None
+    info: PyTree = None
 
     def check(self) -> None:
         """Raises a `ValueError` that names the round and the cause, if this run went wrong.
@@ -130,13 +133,11 @@ def _check_memory(setup: Setup, horizon: int, owners: dict[str, Component]) -> N
     memory.check(horizon * memory.size_of(_row(outcome)), f"a rollout of {horizon:,} rounds", remedy)
 
 
-def _row(outcome: Outcome) -> Rollout:
+def _row(outcome: Played) -> Rollout:
     (_, context, features, available), action, reward, probabilities, _ = outcome.feedback[:5]
     means, fault = outcome.round.means, outcome.fault
     row = Rollout(action, reward, outcome.regret, means, probabilities, None, context, features, available, fault)
-    if isinstance(outcome.feedback, SlateFeedback):
-        return row._replace(rewards=outcome.feedback.rewards, seen=outcome.feedback.seen)
-    return row
+    return row._replace(rewards=outcome.rewards, seen=outcome.seen, info=outcome.feedback.info)
 
 
 def scan(setup: Setup, horizon: int, learner_seed: Array | None = None) -> Rollout:

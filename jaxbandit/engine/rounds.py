@@ -1,6 +1,7 @@
 """One round of one run. Every way of running a learner calls `decide` and `learn`. `play` calls both."""
 
 import collections
+import dataclasses
 import functools
 from collections.abc import Callable
 from typing import NamedTuple, TypeVar
@@ -10,16 +11,17 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxbandit.core.fusion import once
+from jaxbandit.core.answers import where
 from jaxbandit.core.protocols import Learner
-from jaxbandit.core.records import Feedback, Named, Observation, Round, SlateFeedback, Snapshot, Spec, Step
-from jaxbandit.engine import contract, delays, faults, identification, keys, slates
+from jaxbandit.core.records import Feedback, Named, Observation, Round, Snapshot, Spec, Step
+from jaxbandit.engine import contract, delays, faults, identification, keys, outcomes
 from jaxbandit.engine.faults import checks_probabilities as checks_probabilities
 from jaxbandit.engine.keys import with_any_sampler
-from jaxbandit.engine.mistakes import where
+from jaxbandit.engine.outcomes import Played
 from jaxbandit.engine.setup import Setup
+from jaxbandit.protocols import Environment, Metric
 from jaxbandit.sampling.arms import NO_ARM
-from jaxbandit.typing import Key, Noise, PyTree, State
+from jaxbandit.typing import Key, Noise, State
 
 T = TypeVar("T")
 
@@ -35,7 +37,8 @@ class RunState(NamedTuple):
         env: The environment's state.
         pending: The feedback that has not been revealed yet, or None if feedback is never delayed.
         metrics: The state of each metric.
-        stopped: The round after which the learner stopped, and 0 until then. None if it has no stopping rule.
+        stopped: The round after which the learner or the environment ended the run, and 0 until then. None if
+            neither can.
     """
 
     learner: State
@@ -43,15 +46,6 @@ class RunState(NamedTuple):
     pending: delays.Pending | None
     metrics: tuple[State, ...]
     stopped: Array | None = None
-
-
-class Outcome(NamedTuple):
-    """Everything that happened in one round. `fault` is a code of `faults.Fault`."""
-
-    round: Round
-    feedback: PyTree  # a `Feedback`, or a `SlateFeedback`
-    regret: Array
-    fault: Array
 
 
 def _initial(init: Callable[[Key], State], key: Key) -> State:
@@ -73,19 +67,18 @@ def learner_noise(learner: Learner, spec: Spec, seed: keys.Seed, t: Array, draw:
 def decide(learner: Learner, spec: Spec, state: State, obs: Observation, noise: Noise) -> tuple[Feedback, Array]:
     """Ask the learner to act. Return the feedback without its reward, and the code of any fault."""
     decision = with_any_sampler(learner.act, state, obs, noise)
-    action, probabilities, memo = contract.checked_decision(learner, spec.arms, contract.action_shape(spec), decision)
+    action, probabilities, memo = contract.checked_decision(learner, spec.arms, spec.interaction.shape, decision)
     already_checked = getattr(learner.act, "checks_probabilities", False)
-    find_fault = faults.decision_fault if spec.slate is None else slates.decision_fault
-    fault = find_fault(spec, obs, action, None if already_checked else probabilities)
+    fault = faults.decision_fault(spec, obs, action, None if already_checked else probabilities)
     if obs.context is not None:
         # This adds 0, but it makes the writes at this context wait for the reads that chose the action. Without that
         # order, XLA copies the learner's whole table in every round.
-        obs = obs._replace(context=obs.context + jnp.minimum(action if spec.slate is None else action[0], 0))
+        obs = obs._replace(context=obs.context + jnp.minimum(action[(0,) * action.ndim] if action.ndim else action, 0))
     return Feedback(obs, action, None, probabilities, memo), fault
 
 
 @jax.named_scope(ROUND)
-def learn(learner: Learner, state: State, feedback: Feedback | SlateFeedback) -> State:
+def learn(learner: Learner, state: State, feedback: Feedback) -> State:
     """The learner's state after one round's feedback."""
     return contract.checked_state(learner, state, with_any_sampler(learner.update, state, feedback))
 
@@ -96,18 +89,35 @@ def draw(setup: Setup, t: Array) -> tuple[Noise, Noise]:
     return env_noise, learner_noise(setup.learner, setup.spec, setup.seed, t)
 
 
+def announced(env: Environment, spec: Spec, state: State) -> Spec:
+    """`spec` with what `env` announces from its first `state`."""
+    known = with_any_sampler(env.announce, state)
+    return spec if known is None else dataclasses.replace(spec, known=contract.as_state(known))
+
+
+def first_env_state(env: Environment, seed: keys.Seed) -> State:
+    """The environment's state before the first round."""
+    return _initial(env.init, keys.round_key(seed, keys.ENVIRONMENT, 0))
+
+
+def _first_metric_state(setup: Setup, env: State, metric: Metric) -> State:
+    key, t = keys.round_key(setup.seed, keys.LEARNER, keys.METRICS_ROUND), jnp.int32(1)
+    if type(metric).init_from is Metric.init_from:  # an unused round would still be traced
+        return _initial(functools.partial(metric.init, setup.spec), key)
+    example = with_any_sampler(lambda env, noise: _round(setup, env, t, noise), env, draw(setup, t)[0])
+    return _initial(lambda key: metric.init_from(setup.spec, key, example), key)
+
+
 def start(setup: Setup) -> RunState:
     """The state before the first round."""
     learner, env, spec, seed, metrics = setup
+    own = first_env_state(env, seed)
     state = RunState(
-        first_state(learner, spec, seed),
-        _initial(env.init, keys.round_key(seed, keys.ENVIRONMENT, 0)),
+        first_state(learner, announced(env, spec, own), seed),
+        own,
         None,
-        tuple(
-            _initial(functools.partial(metric.init, spec), keys.round_key(seed, keys.LEARNER, keys.METRICS_ROUND))
-            for metric in metrics.values()
-        ),
-        jnp.int32(0) if identification.can_stop(learner) else None,
+        tuple(_first_metric_state(setup, own, metric) for metric in metrics.values()),
+        jnp.int32(0) if setup.can_stop else None,
     )
     if not spec.backlog:
         return state
@@ -121,40 +131,59 @@ def _with_env_keys(part: Callable[..., T], setup: Setup, state: RunState, t: Arr
     return with_any_sampler(lambda env, own: part(setup, state, env, t, (own, noise[1])), state.env, noise[0])
 
 
-def _act(setup: Setup, state: RunState, env: State, t: Array, noise: tuple[Noise, Noise]) -> Outcome:
-    this_round = contract.checked_round(setup.env, setup.spec, setup.env.round(env, t, noise[0]))
+def _round(setup: Setup, env: State, t: Array, noise: Noise) -> Round:
+    return contract.checked_round(setup.env, setup.spec, setup.env.round(env, t, noise))
+
+
+def _act(setup: Setup, state: RunState, env: State, t: Array, noise: tuple[Noise, Noise]) -> Played:
+    this_round = _round(setup, env, t, noise[0])
     obs = Observation(t, this_round.context, this_round.features, this_round.available)
     feedback, fault = decide(setup.learner, setup.spec, state.learner, obs, noise[1])
-    if setup.spec.slate is not None:
-        return Outcome(this_round, *slates.pay(setup.spec, setup.seed, this_round, feedback, fault))
-    reward, regret, fault = _pay(setup.spec, this_round, feedback.action, fault)
-    return Outcome(this_round, feedback._replace(reward=reward), regret, fault)
+    return outcomes.played(setup.spec, setup.seed, this_round, feedback, fault)
 
 
-@jax.jit
-def _pay(spec: Spec, this_round: Round, action: Array, fault: Array) -> tuple[Array, Array, Array]:
-    means = once(this_round.means)  # so that a best arm's regret is exactly 0
-    offered = jnp.where(this_round.available, means, -jnp.inf) if spec.masked else means
-    reward, regret = this_round.rewards[action], offered.max() - means[action]
-    return reward, regret, faults.with_reward_fault(fault, spec, reward, regret)
+def stops(setup: Setup, state: RunState, t: Array) -> tuple[Array, Array]:
+    """Whether the learner, and whether the environment, ends the run in `state`, after round `t`."""
+    learner, env = setup[:2]
+    stopped = ended = np.False_
+    if identification.can_stop(learner):
+        stopped = with_any_sampler(identification.should_stop, learner, setup.spec, state.learner, t)
+    if env.can_stop:
+        ended = contract.checked_answer(
+            env, "should_stop", with_any_sampler(env.should_stop, state.env, t), (), "Boolean"
+        )
+    return stopped, ended
+
+
+def causes(setup: Setup, state: RunState) -> tuple[Array, Array]:
+    """Whether the learner has stopped, and whether the environment has ended the run."""
+    if state.stopped is None:
+        return np.False_, np.False_
+    over = state.stopped > 0
+    if not setup.env.can_stop:
+        return over, np.False_
+    if not identification.can_stop(setup.learner):
+        return np.False_, over
+    stopped, ended = stops(setup, state, jnp.maximum(state.stopped, 1))
+    return over & stopped, over & ended
 
 
 @jax.named_scope(ROUND)
-def play(setup: Setup, state: RunState, t: Array, noise: tuple[Noise, Noise]) -> tuple[RunState, Outcome]:
-    """Play round `t`. After the learner has stopped, a round changes nothing, has no action and pays 0."""
+def play(setup: Setup, state: RunState, t: Array, noise: tuple[Noise, Noise]) -> tuple[RunState, Played]:
+    """Play round `t`. Once the run is over, a round changes nothing, has no action and pays 0."""
     after, outcome = _with_env_keys(_play, setup, state, t, noise)
     if state.stopped is None:
         return after, outcome
-    stops = with_any_sampler(identification.should_stop, setup.learner, setup.spec, after.learner, t)
-    after = after._replace(stopped=jnp.where(stops, t, 0).astype(jnp.int32))
+    after = after._replace(stopped=jnp.where(jnp.logical_or(*stops(setup, after, t)), t, 0).astype(jnp.int32))
     blank = jax.tree.map(jnp.zeros_like, outcome)
     feedback = blank.feedback._replace(obs=outcome.feedback.obs, action=blank.feedback.action + NO_ARM)
     idle = blank._replace(round=outcome.round, feedback=feedback)
     return jax.tree.map(lambda old, new: jnp.where(state.stopped > 0, old, new), (state, idle), (after, outcome))
 
 
-def _play(setup: Setup, state: RunState, env: State, t: Array, noise: tuple[Noise, Noise]) -> tuple[RunState, Outcome]:
-    this_round, feedback, regret, _ = outcome = _act(setup, state, env, t, noise)
+def _play(setup: Setup, state: RunState, env: State, t: Array, noise: tuple[Noise, Noise]) -> tuple[RunState, Played]:
+    outcome = _act(setup, state, env, t, noise)
+    this_round, feedback, regret, _, arms, rewards, seen = outcome
     if state.pending is not None:
         pending, fits = delays.stored(setup, state.pending, t, feedback)
         if fits is not None:
@@ -164,8 +193,8 @@ def _play(setup: Setup, state: RunState, env: State, t: Array, noise: tuple[Nois
     else:
         pending, learner = None, learn(setup.learner, state.learner, feedback)
     env = contract.checked_state(setup.env, state.env, setup.env.update(env, t, feedback.action, noise[0]))
-    by_position = (None, None) if setup.spec.slate is None else (feedback.rewards, feedback.seen)
-    step = Step._make((*feedback[:4], this_round.means, regret, learner, env, *by_position))
+    whole = this_round.means, regret, learner, env, rewards, seen, feedback.info, this_round, setup.spec, arms
+    step = Step._make((*feedback[:4], *whole))
     metrics = zip(setup.metrics.values(), state.metrics, strict=True)
     metric_states = tuple(
         contract.checked_state(metric, own, with_any_sampler(metric.update, own, step)) for metric, own in metrics
@@ -184,9 +213,8 @@ def settle(setup: Setup, state: RunState, t: Array) -> State:
 def measure(setup: Setup, state: RunState, t: Array) -> collections.OrderedDict[str, Named]:
     """The values of the metrics and then of the diagnostics after round `t`, by name."""
     learner, env, spec = setup[:3]
-    stopped = np.False_ if state.stopped is None else state.stopped > 0
-    t = t if state.stopped is None else jnp.where(stopped, state.stopped, t)
-    run = Snapshot(t, spec, learner, state.learner, env, state.env, stopped)
+    t = t if state.stopped is None else jnp.where(state.stopped > 0, state.stopped, t)
+    run = Snapshot(t, spec, learner, state.learner, env, state.env, *causes(setup, state))
     found = collections.OrderedDict(
         (name, contract.checked_measurement(metric, "value", name, with_any_sampler(metric.value, own, run)))
         for (name, metric), own in zip(setup.metrics.items(), state.metrics, strict=True)
@@ -208,7 +236,7 @@ class Sample(NamedTuple):
 
     state: RunState
     noise: tuple[Noise, Noise]
-    outcome: Outcome
+    outcome: Played
     measurements: collections.OrderedDict[str, Named]
 
 

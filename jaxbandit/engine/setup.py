@@ -17,8 +17,11 @@ from jaxbandit.core.protocols import Environment, Learner, Metric
 from jaxbandit.core.records import UNKNOWN_RANGE, Spec
 from jaxbandit.engine import contract
 from jaxbandit.engine.contexts import adapt
+from jaxbandit.engine.ensemble import accepted_rewards
+from jaxbandit.engine.identification import can_stop
 from jaxbandit.engine.keys import Seed, is_key
 from jaxbandit.engine.mistakes import user_errors
+from jaxbandit.protocols.environment import nested
 from jaxbandit.typing import ArrayLike
 
 Tree = TypeVar("Tree")
@@ -34,6 +37,11 @@ class Setup(NamedTuple):
     spec: Spec
     seed: Seed
     metrics: Mapping[str, Metric]
+
+    @property
+    def can_stop(self) -> bool:
+        """Whether the learner or the environment can end the run before its horizon."""
+        return can_stop(self.learner) or self.env.can_stop
 
 
 def checked_learner(learner: Learner) -> Learner:
@@ -58,11 +66,16 @@ def prepared(
     env = checks.instance("env", env, Environment, "envs.Bernoulli([0.1, 0.9])").prepare(horizon)
     spec = checks.instance(f"{type(env).__name__}.spec", env.spec, Spec, "Spec(arms=2)")
     checks.integer(f"{type(env).__name__}.spec.arms", spec.arms)
+    if not env.can_stop and (ending := next((inner for inner in nested(env) if inner.can_stop), None)):
+        raise ValueError(
+            f"{type(ending).__name__} can end a run, but {type(env).__name__} around it has no should_stop. "
+            "A subclass of envs.Wrapper takes this method from the environment that it wraps."
+        )
     with user_errors():
         contract.check_revealed(env, spec)
         adapted = adapt(learner, spec, horizon)
     if spec.rewards == UNKNOWN_RANGE:
-        spec = dataclasses.replace(spec, rewards=learner.rewards)
+        spec = dataclasses.replace(spec, rewards=accepted_rewards(learner, spec))
     return Setup(adapted, env, spec, seed, collections.OrderedDict(metrics or {}))  # JAX would sort a plain dict
 
 

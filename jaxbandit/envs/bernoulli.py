@@ -2,6 +2,7 @@
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from jaxbandit import sampling
@@ -90,10 +91,13 @@ class Tabular(Environment):
     means: ArrayLike | Prior
     weights: ArrayLike | None = None
     edges: Array | None = derived()
+    best: Array | None = derived()
 
     def __post_init__(self) -> None:
         self.set_fields(means=priors.checked("means", self.means, ("contexts", "arms"), 0, 1), edges=None)
         priors.check_gaps("means", self.means)
+        is_fixed = not isinstance(self.means, Prior) and not checks.is_traced(self.means)
+        self.set_fields(best=np.asarray(self.means).max(axis=1) if is_fixed else None)
         if self.weights is not None:
             weights = checks.array("weights", self.weights, ("contexts",), 0)
             total = None if checks.is_traced(weights) else weights.sum()
@@ -110,6 +114,10 @@ class Tabular(Environment):
         contexts, arms = priors.shape_of(self.means)
         return Spec(arms=arms, contexts=contexts, rewards=(0.0, 1.0))
 
+    def prepare(self, horizon: int) -> Environment:
+        # A gradient with respect to the whole environment must reach `means` through the best mean too.
+        return self.replace() if checks.is_traced(self.means) else self
+
     def init(self, key: Key) -> Array | None:
         return priors.drawn(self.means, key)
 
@@ -123,5 +131,12 @@ class Tabular(Environment):
 
     def round(self, state: Array | None, t: Array, noise: tuple[Array, Array]) -> Round:
         context, u = noise
-        means = priors.current(self.means, state)[context]
-        return Round(means, u < means, context=context)
+        table = priors.current(self.means, state)
+        best = None if self.best is None or state is not None else jnp.asarray(self.best, float)[context]
+        return Round.by_arm(
+            table.shape[1],
+            lambda arm: table[context, arm],
+            lambda arm: u < table[context, arm],
+            best=best,
+            context=context,
+        )

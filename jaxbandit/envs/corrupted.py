@@ -14,9 +14,11 @@ from jaxbandit import sampling
 from jaxbandit.core import checks
 from jaxbandit.core.records import UNKNOWN_RANGE, Round
 from jaxbandit.core.summation import Sum
+from jaxbandit.engine import dependence
 from jaxbandit.engine.keys import with_any_sampler
 from jaxbandit.envs.wrappers import Wrapper, built_in, nested
-from jaxbandit.typing import ArrayLike, Diagnostics, Key, Noise, State
+from jaxbandit.protocols import Environment
+from jaxbandit.typing import ArrayLike, Diagnostics, Key, Noise, PyTree, State
 
 _STREAM = 2**32 - 2**16  # folded into a round's key; it is far from the numbers that `Sleeping` folds in
 
@@ -89,6 +91,15 @@ class Corrupted(Wrapper):
                 for value in (np.min(self.attack), np.max(self.attack)):
                     checks.number("attack, like every reward of env,", value, low, high)
 
+    def prepare(self, horizon: int) -> Environment:
+        ready = super().prepare(horizon)
+        if not self.env.spec.interaction.ordinary and not dependence.pays_rewards(ready.env):  # type: ignore[attr-defined]
+            raise ValueError(
+                f"Corrupted changes the rewards of a round, but {self.env.spec.interaction!r} does not read them. "
+                "Write an envs.Wrapper that changes the round's info."
+            )
+        return ready
+
     def init(self, key: Key) -> CorruptedState:
         return CorruptedState(self.env.init(key), Sum.zeros())
 
@@ -129,6 +140,12 @@ class Corrupted(Wrapper):
     def update(self, state: CorruptedState, t: Array, action: Array, noise: Noise) -> CorruptedState:
         cost = self._corrupted(state, t, noise)[1]
         return CorruptedState(self.env.update(state.env, t, action, noise[0]), state.spent.add(cost))
+
+    def announce(self, state: CorruptedState) -> PyTree:
+        return self.env.announce(state.env)
+
+    def should_stop(self, state: CorruptedState, t: Array) -> Array | bool:
+        return self.env.should_stop(state.env, t)
 
     def diagnostics(self, state: CorruptedState, t: Array) -> Diagnostics:
         inner = self.env.diagnostics(state.env, t)

@@ -45,8 +45,8 @@ class RandomDelay(Wrapper):
 
     Args:
         env: The environment to wrap. It must not delay feedback itself, so put any `Delayed` or `Batched` outside.
-        mean: The mean delay $m$, at least 0. Give one number, or one per arm. With a slate it must be one number,
-            because the feedback of all positions arrives together.
+        mean: The mean delay $m$, at least 0. Give one number, or one per arm. If an action has several arms, it must be
+            one number, because their feedback arrives together.
         distribution: A function `(key, mean)` that draws a whole number, such as `jax.random.poisson`. If you give
             it, you must give `longest` too.
         longest: The longest delay. A longer one is shortened to this. By default, there is no limit.
@@ -102,7 +102,7 @@ class RandomDelay(Wrapper):
         mean = jnp.asarray(self.mean, float)
         if mean.ndim and jnp.ndim(feedback.action):
             raise ValueError(
-                f"mean must be one number, since all the feedback of a slate arrives together, got {len(mean)} numbers"
+                f"mean must be one number, since the feedback of several arms arrives together, got {len(mean)} numbers"
             )
         delay = jnp.asarray((self.distribution or _geometric)(key, mean[feedback.action] if mean.ndim else mean))
         if delay.shape or not jnp.issubdtype(delay.dtype, jnp.integer):

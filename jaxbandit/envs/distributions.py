@@ -21,6 +21,12 @@ from jaxbandit.sampling.poisson import poisson
 from jaxbandit.typing import ArrayLike, Key, Noise
 
 
+def _of(setting: ArrayLike, arm: Array) -> Array:
+    """The value for `arm` of a setting that is one number, or one per arm."""
+    values = jnp.asarray(setting, float)
+    return values[arm] if values.ndim else values
+
+
 class _Arms(Environment):
     """Arms whose means are an array or a prior. By default, the noise of a round is one uniform number."""
 
@@ -33,8 +39,8 @@ class _Arms(Environment):
         priors.check_gaps("means", self.means)
 
     @abc.abstractmethod
-    def _rewards(self, means: Array, noise: Noise) -> Array:
-        """The reward of each arm."""
+    def _reward(self, mean: Array, noise: Noise, arm: Array) -> Array:
+        """The reward of `arm`, which has this `mean`."""
 
     @property
     def spec(self) -> Spec:
@@ -48,7 +54,7 @@ class _Arms(Environment):
 
     def round(self, state: Array | None, t: Array, noise: Noise) -> Round:
         means = priors.current(self.means, state)
-        return Round(means, self._rewards(means, noise))
+        return Round.by_arm(len(means), means, lambda arm: self._reward(means[arm], noise, arm))
 
 
 class Poisson(_Arms):
@@ -80,8 +86,8 @@ class Poisson(_Arms):
         if not checks.is_traced(level := priors.level(self.means)):
             rounding.check_spread("sqrt(means)", np.sqrt(level), level)
 
-    def _rewards(self, means: Array, u: Array) -> Array:
-        return poisson(means, u)
+    def _reward(self, mean: Array, u: Array, arm: Array) -> Array:
+        return poisson(mean, u)
 
 
 class Exponential(_Arms):
@@ -107,8 +113,8 @@ class Exponential(_Arms):
         beyond](https://proceedings.mlr.press/v19/garivier11a.html).
     """
 
-    def _rewards(self, means: Array, u: Array) -> Array:
-        return means * -jnp.log(u)
+    def _reward(self, mean: Array, u: Array, arm: Array) -> Array:
+        return mean * -jnp.log(u)
 
 
 class BetaRewards(_Arms):
@@ -147,12 +153,12 @@ class BetaRewards(_Arms):
         self.set_fields(concentration=checks.per_arm("concentration", self.concentration, 0, open_low=True, arms=arms))
 
     def draw(self, t: Array, key: Key) -> BetaNoise:
-        return sampling.beta_noise(key, priors.shape_of(self.means)[0])
+        return sampling.beta_noise(key, 1)
 
-    def _rewards(self, means: Array, noise: BetaNoise) -> Array:
-        certain = (means == 0) | (means == 1)
-        m, c = lax.stop_gradient((jnp.where(certain, 0.5, means), jnp.asarray(self.concentration, float)))
-        return jnp.where(certain, means, jax.nn.sigmoid(sampling.beta_logit(c * m, c * (1 - m), noise)))
+    def _reward(self, mean: Array, noise: BetaNoise, arm: Array) -> Array:
+        certain = (mean == 0) | (mean == 1)
+        m, c = lax.stop_gradient((jnp.where(certain, 0.5, mean)[None], _of(self.concentration, arm)))
+        return jnp.where(certain, mean, jax.nn.sigmoid(sampling.beta_logit(c * m, c * (1 - m), noise)[0]))
 
 
 class StudentT(_Arms):
@@ -198,9 +204,10 @@ class StudentT(_Arms):
         bits = jax.random.bits(key, (3,), jnp.uint32)
         return jnp.log(open_uniform(bits[:2])), jnp.cos(math.pi * sampling.uniform_from_bits(bits[2]))
 
-    def _rewards(self, means: Array, noise: tuple[Array, Array]) -> Array:
+    def _reward(self, mean: Array, noise: tuple[Array, Array], arm: Array) -> Array:
         log_u, cosine = noise  # Bailey's polar method: the Box-Muller transform for Student's t
-        return means + self.scale * cosine * jnp.sqrt(self.df * jnp.expm1(-2 * log_u / self.df))
+        df = _of(self.df, arm)
+        return mean + _of(self.scale, arm) * cosine * jnp.sqrt(df * jnp.expm1(-2 * log_u / df))
 
 
 class Pareto(_Arms):
@@ -235,6 +242,6 @@ class Pareto(_Arms):
             alpha=checks.per_arm("alpha", self.alpha, 1, open_low=True, arms=priors.shape_of(self.means)[0])
         )
 
-    def _rewards(self, means: Array, u: Array) -> Array:
-        alpha: Array = self.alpha
-        return means * (1 - 1 / alpha) * jnp.exp(-jnp.log(u) / alpha)
+    def _reward(self, mean: Array, u: Array, arm: Array) -> Array:
+        alpha = _of(self.alpha, arm)
+        return mean * (1 - 1 / alpha) * jnp.exp(-jnp.log(u) / alpha)

@@ -3,6 +3,8 @@
 import abc
 import dataclasses
 import math
+from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -11,6 +13,8 @@ from jax import Array, lax
 
 from jaxbandit.core import checks
 from jaxbandit.core.component import static
+from jaxbandit.core.dependence import depends
+from jaxbandit.core.fusion import jitted
 from jaxbandit.core.protocols import Environment
 from jaxbandit.core.records import Feedback, Round, Spec
 from jaxbandit.core.slates import Slate
@@ -19,7 +23,7 @@ from jaxbandit.envs.corrupted import Corrupted
 from jaxbandit.envs.priors import Prior
 from jaxbandit.envs.wrappers import key_around, nested
 from jaxbandit.sampling.bits import uniforms_from_bits
-from jaxbandit.typing import ArrayLike, Diagnostics, Key, Noise, State
+from jaxbandit.typing import ArrayLike, Diagnostics, Key, Noise, PyTree, State
 
 
 class _Means(Environment):
@@ -61,7 +65,7 @@ class _Independent(Environment):
     def _check(self, binary: bool, remedy: str = "") -> None:
         if not isinstance(self.means, Environment):
             self.set_fields(means=priors.checked("means", self.means, ("arms",), *((0, 1) if binary else ())))
-        elif (spec := self.means.spec).slate is not None:
+        elif not (spec := self.means.spec).interaction.ordinary:
             raise ValueError(f"means must be an environment that plays one arm per round, got {self.means!r}")
         elif any(isinstance(env, Corrupted) for env in nested(self.means)):
             name = type(self).__name__
@@ -81,7 +85,7 @@ class _Independent(Environment):
     def spec(self) -> Spec:
         slate, std = self._rules()
         rewards = (0.0, 1.0) if std is None else (-math.inf, math.inf)
-        return dataclasses.replace(self.env.spec, rewards=rewards, slate=slate)
+        return dataclasses.replace(self.env.spec, rewards=rewards, interaction=slate)
 
     def prepare(self, horizon: int) -> Environment:
         return self.replace(means=self.means.prepare(horizon)) if isinstance(self.means, Environment) else self
@@ -107,16 +111,24 @@ class _Independent(Environment):
         if jnp.shape(action) != (self.plays,):
             raise ValueError(
                 f"{type(self).__name__} takes {self.plays} arms per round, got an action of shape {jnp.shape(action)}. "
-                "A wrapper must keep spec.slate: build its spec with dataclasses.replace(self.env.spec, ...)."
+                "A wrapper must keep spec.interaction: build its spec with dataclasses.replace(self.env.spec, ...)."
             )
-        try:  # `vmap` refuses `out_axes=None` for a result that depends on the arm
-            return jax.vmap(after, out_axes=None)(action)
-        except ValueError:
-            after(action[0])  # any other error is raised again here
+        if any(jax.tree.leaves(depends(after, (action[0],), (True,)))):
             raise ValueError(
                 f"means must be an environment that does not react to the arm played, but {type(self.env).__name__} "
                 "does. Write an environment with a slate in its spec, whose update takes all the arms played."
-            ) from None
+            )
+        return after(action[0])
+
+    def announce(self, state: State) -> PyTree:
+        return self.env.announce(state)
+
+    def should_stop(self, state: State, t: Array) -> Array | bool:
+        return self.env.should_stop(state, t)
+
+    @property
+    def can_stop(self) -> bool:
+        return self.env.can_stop
 
     def revealed(self, t: Array) -> Array:
         return self.env.revealed(t)
@@ -170,12 +182,27 @@ class MultiplePlays(_Independent):
         return Slate(self.plays), self.std
 
 
+@jitted
+def _down_to_first(paid: Array) -> Array:
+    positions = jnp.arange(len(paid), dtype=jnp.int32)
+    return positions <= jnp.where(paid > 0, positions, len(paid)).min()
+
+
 class FirstClick(Slate):
     """The user reads the list from the top, and leaves at the first click."""
 
     def seen(self, paid: Array) -> Array:
-        positions = jnp.arange(self.size, dtype=jnp.int32)
-        return positions <= jnp.where(paid > 0, positions, self.size).min()
+        return _down_to_first(paid)
+
+    def reported(
+        self, action: np.ndarray, reward: Any, info: PyTree, checked: Callable[[float], np.ndarray]
+    ) -> tuple[Array, PyTree]:
+        def click(value: float) -> np.ndarray:
+            if (number := checked(value)) not in (0, 1):
+                raise ValueError(f"reward must be 0 or 1 in a cascade, where 1 is a click, got {value!r}")
+            return number
+
+        return super().reported(action, reward, info, click)
 
     def value(self, means: Array) -> Array:
         return self.regret(means, jnp.zeros_like(means))

@@ -1,7 +1,6 @@
 """Wrappers, which fit any environment and each other. They do not change the contexts or rewards that a seed draws."""
 
 import dataclasses
-from collections.abc import Iterator
 from typing import TypeVar
 
 import jax
@@ -14,15 +13,14 @@ from jaxbandit.core import checks
 from jaxbandit.core.component import static
 from jaxbandit.core.protocols import Environment
 from jaxbandit.core.records import Feedback, Round, Spec
-from jaxbandit.typing import ArrayLike, Diagnostics, Key, Noise, State
+from jaxbandit.protocols.environment import nested
+from jaxbandit.typing import ArrayLike, Diagnostics, Key, Noise, PyTree, State
 
 
 class Wrapper(Environment):
     r"""The base class of environments that change another one. A subclass overrides only the methods that it changes.
 
-    Every method calls the same method of `env`. So a plain `Wrapper` has the same means and rewards as `env`:
-
-    $$\mu'_{t,a} = \mu_{t,a}, \qquad X'_{t,a} = X_{t,a}.$$
+    Every method calls the same method of `env`. So a plain `Wrapper` is the same problem as `env`.
 
     If your wrapper changes the arms or the range of rewards, override `spec` too. Build the new spec with
     `dataclasses.replace(self.env.spec, ...)`, so that it keeps the other facts about `env`.
@@ -42,10 +40,6 @@ class Wrapper(Environment):
         >>> run = jb.rollout(Flipped(jb.envs.Bernoulli([0.25, 1.0])), jb.learners.Uniform(), horizon=1)
         >>> run.means.tolist()
         [[0.75, 0.0]]
-
-    References:
-        Lattimore and Szepesvári (2020),
-        [Bandit Algorithms](https://doi.org/10.1017/9781108571401), chapter 4, for the model of an environment.
     """
 
     env: Environment
@@ -91,6 +85,18 @@ class Wrapper(Environment):
 
     def update(self, state: State, t: Array, action: Array, noise: Noise) -> State:
         return self.env.update(state, t, action, noise)
+
+    def announce(self, state: State) -> PyTree:
+        return self.env.announce(state)
+
+    def should_stop(self, state: State, t: Array) -> Array | bool:
+        return self.env.should_stop(state, t)
+
+    @property
+    def can_stop(self) -> bool:
+        # A built-in wrapper's `should_stop` only passes the question on.
+        writer = next(kind for kind in type(self).__mro__ if "should_stop" in vars(kind))
+        return self.env.can_stop or (writer is not Wrapper and writer not in _BUILT_IN)
 
     def revealed(self, t: Array) -> Array:
         return self.env.revealed(t)
@@ -289,10 +295,3 @@ def key_around(inner: Environment, key: Key) -> Key:
     """Derive a key for an environment that wraps `inner` and passes `key` on to it."""
     depth = sum(type(env) not in _BUILT_IN for env in nested(inner))
     return jax.random.fold_in(key, np.uint32(2**31 + depth))
-
-
-def nested(env: object) -> Iterator[Environment]:
-    """`env` and every environment inside it."""
-    while isinstance(env, Environment):
-        yield env
-        env = getattr(env, "env", None)

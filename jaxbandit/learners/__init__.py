@@ -1,6 +1,7 @@
 """Learners, and the bases for writing your own."""
 
-from jaxbandit.engine.contexts import IgnoreContext, PerContext, Wrapper
+from jaxbandit.engine.contexts import IgnoreContext, PerContext, Wrapper, adapt
+from jaxbandit.engine.ensemble import Ensemble
 from jaxbandit.learners.adversarial.anytime_exp3 import AnytimeEXP3
 from jaxbandit.learners.adversarial.exp3 import EXP3, EXP3IX, TsallisINF
 from jaxbandit.learners.adversarial.exp3p import EXP3P, EXP3P1
@@ -68,6 +69,7 @@ __all__ = [
     "DiscountedUCB",
     "DistributionLearner",
     "EXP3PlusPlus",
+    "Ensemble",
     "EpsilonGreedy",
     "ExactPACBayes",
     "ExploreThenCommit",
@@ -105,4 +107,5 @@ __all__ = [
     "UCBTuned",
     "Uniform",
     "Wrapper",
+    "adapt",
 ]

@@ -5,9 +5,22 @@ You can ask for each one by its name, as in `jb.simulate(..., metrics=["pulls", 
 """
 
 from jaxbandit.metrics.counts import ArmReward, Pulls, Switches
-from jaxbandit.metrics.identification import Error, SimpleRegret, Stopped, StoppingTime
+from jaxbandit.metrics.identification import Ended, Error, Length, SimpleRegret, Stopped, StoppingTime
+from jaxbandit.metrics.regrets import RealizedRegret, WeakRegret
 
-__all__ = ["ArmReward", "Error", "Pulls", "SimpleRegret", "Stopped", "StoppingTime", "Switches"]
+__all__ = [
+    "ArmReward",
+    "Ended",
+    "Error",
+    "Length",
+    "Pulls",
+    "RealizedRegret",
+    "SimpleRegret",
+    "Stopped",
+    "StoppingTime",
+    "Switches",
+    "WeakRegret",
+]
 
 BY_NAME = {
     "pulls": Pulls(),
@@ -17,4 +30,8 @@ BY_NAME = {
     "simple_regret": SimpleRegret(),
     "stopping_time": StoppingTime(),
     "stopped": Stopped(),
+    "ended": Ended(),
+    "length": Length(),
+    "realized_regret": RealizedRegret(),
+    "weak_regret": WeakRegret(),
 }

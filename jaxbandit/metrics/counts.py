@@ -7,13 +7,7 @@ from jaxbandit.core.protocols import Metric
 from jaxbandit.core.records import Named, Snapshot, Spec, Step
 from jaxbandit.core.summation import Sum
 from jaxbandit.sampling.arms import is_arm
-from jaxbandit.sampling.several import in_slate
 from jaxbandit.typing import Key
-
-
-def with_pulls(pulls: Array, action: Array) -> Array:
-    """Add 1 to `pulls` for the arm that was played, or for each arm of a slate."""
-    return pulls + in_slate(action, len(pulls)).astype(pulls.dtype) if jnp.ndim(action) else pulls.at[action].add(1)
 
 
 class Pulls(Metric):
@@ -23,7 +17,7 @@ class Pulls(Metric):
 
     $$\sum_{s=1}^{t} \mathbb{1}[A_s = a].$$
 
-    The result has the dimension `arm`. Every arm of a slate counts, whether or not its reward was seen.
+    The result has the dimension `arm`. If an action is an array of arms, each entry counts, whether or not it was seen.
     """
 
     needs_same = ("rounds",)
@@ -32,7 +26,7 @@ class Pulls(Metric):
         return jnp.zeros(spec.arms, jnp.int32)
 
     def update(self, state: Array, step: Step) -> Array:
-        return with_pulls(state, step.action)
+        return state + step.spec.interaction.played(step.action, len(state)).astype(state.dtype)
 
     def value(self, state: Array, run: Snapshot) -> Named:
         return Named(state, "arm")
@@ -45,7 +39,7 @@ class Switches(Metric):
 
     $$\sum_{s=2}^{t} \mathbb{1}[A_s \ne A_{s-1}].$$
 
-    With slates, playing the same arms in a different order is a switch only if the `jb.Slate` is `ordered`. Lower
+    Playing the same arms in a different order is a switch only if the `jb.Interaction` is `ordered`. Lower
     values are better.
     """
 
@@ -53,14 +47,12 @@ class Switches(Metric):
     needs_same = ("rounds",)
 
     def init(self, spec: Spec, key: Key) -> tuple[Array, Array]:
-        if spec.slate is None:
-            return jnp.int32(0), jnp.int32(0)
-        return jnp.int32(0), jnp.zeros(spec.slate.size, jnp.int32) if spec.slate.ordered else jnp.zeros(spec.arms, bool)
+        return jnp.int32(0), jnp.zeros(spec.interaction.shape if spec.interaction.ordered else spec.arms, jnp.int32)
 
     def update(self, state: tuple[Array, Array], step: Step) -> tuple[Array, Array]:
-        count, last = state
-        now = in_slate(step.action, len(last)) if last.dtype == bool else step.action
-        return count + ((step.obs.t > 1) & ((now != last).any() if last.ndim else now != last)).astype(jnp.int32), now
+        (count, last), rules = state, step.spec.interaction
+        now = step.action if rules.ordered else rules.played(step.action, len(last)).astype(last.dtype)
+        return count + ((step.obs.t > 1) & (now != last).any()).astype(jnp.int32), now
 
     def value(self, state: tuple[Array, Array], run: Snapshot) -> Array:
         return state[0]
@@ -73,20 +65,26 @@ class ArmReward(Metric):
 
     $$\sum_{s=1}^{t} r_s \mathbb{1}[A_s = a].$$
 
-    The result has the dimension `arm`. Divide it by `"pulls"` to get the mean reward per pull. In a slate, only the
-    rewards that were seen are added.
+    The result has the dimension `arm`. Divide it by `"pulls"` to get the mean reward per pull. If an action is an array
+    of arms, the interaction must have `observations`, and only the rewards that were seen are added.
     """
 
     needs_same = ("rounds",)
 
     def init(self, spec: Spec, key: Key) -> Sum:
+        if spec.interaction.shape and not spec.interaction.overrides("observations"):
+            raise ValueError(
+                f"the metric arm_reward needs the reward of each arm, but {spec.interaction!r} pays one reward for "
+                "several arms. Give it the method `observations`, or write a metric of your own."
+            )
         return Sum.zeros(spec.arms)
 
     def update(self, state: Sum, step: Step) -> Sum:
         arms = len(state.value)
-        if step.rewards is None:
+        if not jnp.ndim(step.action):
             return state.add(jnp.where(is_arm(step.action, arms), step.reward, 0))
-        return state.add(jnp.where(is_arm(step.action[:, None], arms), step.rewards[:, None], 0).sum(axis=0))
+        paid = jnp.where(is_arm(step.arms[:, None], arms), step.rewards[:, None], 0).sum(axis=0)
+        return state.add(jnp.where(step.spec.interaction.played(step.action, arms) > 0, paid, 0))
 
     def value(self, state: Sum, run: Snapshot) -> Named:
         return Named(state.value, "arm")

@@ -9,18 +9,24 @@ from jax import Array
 from jaxbandit.core.arithmetic import nan_unless
 from jaxbandit.core.protocols import Metric
 from jaxbandit.core.records import Snapshot, Spec, Step
-from jaxbandit.engine import slates
+from jaxbandit.engine import keys
 from jaxbandit.engine.identification import check_one_best, recommended
-from jaxbandit.metrics.counts import with_pulls
-from jaxbandit.typing import Key, State
+from jaxbandit.engine.outcomes import outcome_of
+from jaxbandit.metrics.counts import Pulls
+from jaxbandit.protocols import Round
+from jaxbandit.typing import Key, PyTree, State
 
 
 class RegretState(NamedTuple):
-    """Each arm's number of pulls and its true mean in the latest round, and a random number that breaks ties."""
+    """Each arm's number of pulls, what is kept of the latest round, and a random number that breaks ties."""
 
     pulls: Array
-    means: Array
+    round: tuple[Array, Array | None, PyTree]
     tie: Array
+
+
+def _kept(round: Round) -> tuple[Array, Array | None, PyTree]:
+    return round.means, round.features, round.info
 
 
 class SimpleRegret(Metric):
@@ -31,7 +37,8 @@ class SimpleRegret(Metric):
     $$\max_a \mu_{t,a} - \mu_{t,J_t}.$$
 
     A `jb.Identifier` can choose its recommendation. Any other learner recommends the arm that it has played most often.
-    Ties are broken at random. With slates, the value is the regret of the recommended slate. Lower values are better.
+    Ties are broken at random. With another interaction, the value is the regret of the action that has the recommended
+    arm in every entry, or that has the top arms if they must be `distinct`. Lower values are better.
 
     The metric is refused if the environment has contexts, or features that change between rounds, because there is then
     no single best arm.
@@ -40,20 +47,19 @@ class SimpleRegret(Metric):
     better = "lower"
     needs_same = ("means",)
 
-    def init(self, spec: Spec, key: Key) -> RegretState:
+    def init_from(self, spec: Spec, key: Key, round: Round) -> RegretState:
         check_one_best(spec, f"the metric {type(self).__name__}")
-        return RegretState(jnp.zeros(spec.arms, jnp.int32), jnp.zeros(spec.arms), jax.random.uniform(key))
+        return RegretState(jnp.zeros(spec.arms, jnp.int32), _kept(round), jax.random.uniform(key))
 
     def update(self, state: RegretState, step: Step) -> RegretState:
-        return RegretState(with_pulls(state.pulls, step.action), step.means, state.tie)
+        return RegretState(Pulls().update(state.pulls, step), _kept(step.round), state.tie)
 
     def value(self, state: RegretState, run: Snapshot) -> Array:
-        if run.spec.slate is not None:
-            arms = slates.recommended(run.learner, run.spec, run.state, run.t, state.pulls, state.tie)
-            regret = slates.regret_of(run.spec.slate, state.means, arms)
-            return nan_unless((arms >= 0).all() & (regret >= 0), regret)
-        arm = recommended(run.learner, run.spec, run.state, run.t, state.pulls, state.tie)
-        return nan_unless(arm >= 0, state.means.max() - state.means[arm])
+        rules, (means, features, info) = run.spec.interaction, state.round
+        arms = recommended(run.learner, run.spec, run.state, run.t, state.pulls, state.tie)
+        expected, key = Round(means, means, features=features, info=info), keys.round_key(0, keys.ENVIRONMENT, run.t)
+        regret = outcome_of(rules, expected, jnp.broadcast_to(arms, rules.shape), key).regret
+        return nan_unless((arms >= 0).all() & (rules.negative_regret | (regret >= 0)), regret)
 
 
 class Error(SimpleRegret):
@@ -64,7 +70,7 @@ class Error(SimpleRegret):
     """
 
     def value(self, state: RegretState, run: Snapshot) -> Array:
-        return jnp.sign(super().value(state, run))
+        return jnp.sign(jnp.maximum(super().value(state, run), 0))
 
 
 class Stopped(Metric):
@@ -89,6 +95,28 @@ class StoppingTime(Metric):
     """
 
     better = "lower"
+    needs_same = ()
+
+    def value(self, state: State, run: Snapshot) -> Array:
+        return run.t
+
+
+class Ended(Metric):
+    """1 once the environment has ended the run, and otherwise 0. Its name is `"ended"`.
+
+    It is recorded automatically for an environment that has `should_stop`. You get a warning if a run reaches the
+    horizon first.
+    """
+
+    needs_same = ()
+
+    def value(self, state: State, run: Snapshot) -> Array:
+        return run.ended
+
+
+class Length(Metric):
+    """The number of rounds played. Its name is `"length"`. It is recorded automatically together with `"ended"`."""
+
     needs_same = ()
 
     def value(self, state: State, run: Snapshot) -> Array:

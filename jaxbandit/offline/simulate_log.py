@@ -24,7 +24,7 @@ def simulate_log(
     The run is the same as that seed of `simulate`.
 
     Args:
-        env: The environment. It cannot have slates, one feature vector per arm, or unavailable arms.
+        env: The environment. It cannot have another interaction, one feature vector per arm, or unavailable arms.
         learner: The logging policy. It should give every arm a positive probability, as `learners.Uniform` does.
             An `Agent` plays the rounds that `train` would play next, but is not changed. The log then uses the
             agent's names for the arms and the contexts.
@@ -41,8 +41,8 @@ def simulate_log(
     start = learner.record if isinstance(learner, Agent) else checked_learner(learner)
     own = learner.record.labels if isinstance(learner, Agent) else Labels()
     run = Run(env, start, horizon, seed, trace.columns, draws=checked_draws(draws))
-    if (spec := run.setup.spec).slate is not None:
-        raise ValueError(f"env plays slates of {spec.slate.size} arms, but a log holds one action per row")
+    spec = run.setup.spec
+    spec.interaction.require_ordinary("env", "a log holds one action per row, with nothing but its reward")
     if spec.per_arm or spec.masked:
         raise ValueError("env has one feature vector per arm or a mask of available arms, but a log cannot hold these")
     if "propensity" not in (frame := trace.table(run)):

@@ -17,7 +17,6 @@ from jaxbandit.backend.plain import Executable
 from jaxbandit.backend.programs import shapes
 from jaxbandit.engine import dependence, faults, memory, rollout, rounds
 from jaxbandit.engine.frozen_draws import frozen_draws
-from jaxbandit.engine.identification import can_stop
 from jaxbandit.engine.mistakes import user_errors
 from jaxbandit.engine.retracing import uncached
 from jaxbandit.engine.setup import Setup
@@ -88,12 +87,12 @@ class Descent:
     ) -> None:
         self._parameters, self._optimizer, self._problems, self._seed = parameters, optimizer, problems, seed
         self._name = type(parameters.given).__name__
-        if parameters.setup.spec.slate is not None:
+        if not parameters.setup.spec.interaction.ordinary:
             raise ValueError(
                 "optimize cannot train on slates: the gradient needs the probability of a whole slate, which no "
                 f"learner reports. {_USE_TUNE}"
             )
-        if can_stop(parameters.setup.learner):
+        if parameters.setup.can_stop:
             raise ValueError(
                 f"optimize cannot train {self._name}, which has a stopping rule: its runs play different numbers of "
                 "rounds, so their regrets cannot be compared. Use jb.tune with variable='stopping_time' or 'error'."

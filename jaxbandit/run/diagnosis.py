@@ -17,6 +17,10 @@ from jaxbandit.run.records import Records
 from jaxbandit.support.warn import warn
 
 _NON_FINITE = -1
+_UNFINISHED = {
+    "stopped": "the stopping time is only a lower bound, and the recommended arm has no guarantee",
+    "ended": "and their totals cover only a part of the problem",
+}
 
 
 def _first_failure(variable: str, setup: Setup, first: Array, last: Array) -> tuple[Array, Array]:
@@ -55,17 +59,21 @@ def explain(failure: RunFailedError, case: Case, seed: int) -> ValueError:
 
 
 def warn_of_unstopped(cases: Sequence[Case], records: Records, rounds: Sequence[int]) -> None:
-    """Warn if a run reached the horizon without stopping, when it has a stopping rule or records a stopping time."""
-    found = []
+    """Warn if a run reached the horizon, although its learner or its environment was meant to end it."""
+    found: dict[str, list[str]] = {"stopped": [], "ended": []}
     for index, case in enumerate(cases):
-        if isinstance(case.setup.metrics.get("stopping_time"), StoppingTime):
-            stopped = records.values["stopped"][index, :, np.searchsorted(rounds, case.horizon, side="right") - 1]
-            if left := int((stopped == 0).sum()):
-                runs = f"{left:,} of the {len(stopped):,} runs of {case.name}"
-                found.append(f"{runs} had not stopped by round {case.horizon:,}")
-    if found:
-        more = f". In all, this happened for {len(found)} learners or grid points" * (len(found) > 1)
-        warn(
-            f"{found[0]}{more}. For those runs, 'stopped' is 0, the stopping time is only a lower bound, and the "
-            "recommended arm has no guarantee. Use a longer horizon: it costs only the rounds that are played."
-        )
+        last = np.searchsorted(rounds, case.horizon, side="right") - 1
+        stops = isinstance(case.setup.metrics.get("stopping_time"), StoppingTime)
+        names = [name for name, expected in (("stopped", stops), ("ended", case.setup.env.can_stop)) if expected]
+        over = [records.values[name][index, :, last] == 1 for name in names]
+        for place, name in enumerate(names):
+            if left := int((~np.any(over[: place + 1], axis=0)).sum()):
+                runs = f"{left:,} of the {len(over[0]):,} runs of {case.name}"
+                found[name].append(f"{runs} had not {name} by round {case.horizon:,}")
+    for name, each in found.items():
+        if each:
+            more = f". In all, this happened for {len(each)} learners or grid points" if len(each) > 1 else ""
+            warn(
+                f"{each[0]}{more}. For those runs, {name!r} is 0, {_UNFINISHED[name]}. Use a longer horizon: it costs "
+                "only the rounds that are played."
+            )

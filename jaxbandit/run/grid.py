@@ -14,7 +14,7 @@ from jaxbandit.engine import memory
 from jaxbandit.engine.contract import RESERVED
 from jaxbandit.engine.identification import can_stop
 from jaxbandit.engine.setup import Setup, prepared
-from jaxbandit.metrics import Stopped, StoppingTime
+from jaxbandit.metrics import BY_NAME, StoppingTime
 from jaxbandit.run import arguments, fields
 from jaxbandit.support.warn import warn
 
@@ -47,9 +47,11 @@ class Case(NamedTuple):
         """Build a case. Raise if the learner, the environment and the horizon do not suit each other."""
         setup, metrics = prepared(learner, env, horizon), collections.OrderedDict(metrics or {})
         # Always record whether and when a run stopped, because that changes the meaning of its other numbers.
+        always = ["ended", "length"] if setup.env.can_stop else []
         if can_stop(setup.learner) or any(isinstance(metric, StoppingTime) for metric in metrics.values()):
-            for key, kind in (("stopped", Stopped), ("stopping_time", StoppingTime)):
-                checks.instance(f"the metric {key!r}", metrics.setdefault(key, kind()), kind, repr(key))
+            always += ["stopped", "stopping_time"]
+        for key in always:
+            checks.instance(f"the metric {key!r}", metrics.setdefault(key, BY_NAME[key]), type(BY_NAME[key]), repr(key))
         return cls(name, setup._replace(metrics=metrics), horizon, (learner, env))
 
     @property

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxbandit.core.fusion import jitted, once
-from jaxbandit.sampling.calls import watched
+from jaxbandit.sampling.choices import watched
 from jaxbandit.typing import Scalar
 
 NO_ARM = -1

@@ -2,39 +2,16 @@
 
 from collections.abc import Iterable
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxbandit import sampling
 from jaxbandit.core import checks
-from jaxbandit.core.protocols import Environment, Learner
-from jaxbandit.core.records import Decision, Feedback, Observation, Spec
-from jaxbandit.core.slates import Slate
+from jaxbandit.core.protocols import Environment
 from jaxbandit.envs.rounding import check_gaps
+from jaxbandit.learners import Uniform
 from jaxbandit.testing.trial import Trial, allowance, require, wanted
-from jaxbandit.typing import Key, State
 
 _CHECKS = ("eager", "sweeps", "means", "independence", "precision")
-
-
-class _Random(Learner):
-    """Plays any available arm, or slate."""
-
-    reads = "anything"
-
-    def init(self, spec: Spec, key: Key) -> State:
-        return ()
-
-    def draw(self, spec: Spec, t: Array, key: Key) -> tuple[Array, Array]:
-        return jnp.zeros(spec.arms), jax.random.uniform(key)
-
-    def act(self, state: State, obs: Observation, noise: tuple[Array, Array]) -> Decision:
-        return Decision(sampling.argmax(*noise, obs.available))
-
-    def update(self, state: State, feedback: Feedback) -> State:
-        return state
 
 
 def _check_values(trial: Trial) -> None:
@@ -77,7 +54,7 @@ def _check_means(trial: Trial) -> None:
 
 
 def _check_independence(trial: Trial) -> None:
-    """Arms that share noise are fine for one play per round. In a slate, they change what is paid and seen."""
+    """Arms that share noise are fine for one play per round. They are not if a round reveals several."""
     rounds = trial.steps.round
     errors = (rounds.rewards - rounds.means).astype(float)
     # Neighbours only, so that the work is linear in the arms.
@@ -87,23 +64,21 @@ def _check_independence(trial: Trial) -> None:
         arm = far.argmax()
         finding = (
             f"the rewards of arms {arm} and {arm + 1} have a covariance of {products[..., arm].mean():.3g} within a "
-            "round. A slate reveals several arms, so draw each arm's noise separately."
+            "round. An action reveals several arms, so draw each arm's noise separately."
         )
         require(False, trial.subject, "independence", finding)
 
 
-def _check_value(trial: Trial, slate: Slate) -> None:
-    steps = trial.steps
-    means = np.where(steps.action >= 0, np.take_along_axis(steps.round.means, steps.action, -1), 0)
-    values = np.asarray(jax.vmap(jax.vmap(slate.value))(means), float)
-    errors = steps.reward - values
+def _check_expected(trial: Trial, expected: Array) -> None:
+    reward, values = trial.steps.reward, np.asarray(expected, float)
+    errors = reward - values
     by_run, rounding = errors.sum(axis=0), 1e-6 * np.abs(values).sum()
     require(
         abs(by_run.sum()) <= allowance(by_run.var() * len(by_run), np.abs(errors).max()) + rounding,
         trial.subject,
         "means",
-        f"slates paid {steps.reward.mean():.4g} on average, but {type(slate).__name__}.value averaged "
-        f"{values.mean():.4g}. Regret comes from the value, so it must be the expected reward.",
+        f"the actions paid {reward.mean():.4g} on average, but the expected reward that {trial.spec.interaction!r} "
+        f"gives them averaged {values.mean():.4g}. For a slate, that is its `value`, which the regret comes from.",
     )
 
 
@@ -116,8 +91,8 @@ def check_env(env: Environment, *, horizon: int = 50, skip: Iterable[str] = ()) 
 
     - `eager`: the compiled code gives the same result as the same code without compilation.
     - `sweeps`: each numeric field can vary within one compilation, and gives the same result in a sweep as alone.
-    - `means`: the rewards of each arm average to its entry in `means`, and those of a slate average to its `value`.
-    - `independence`: in a problem with a slate, neighbouring arms do not share noise.
+    - `means`: the rewards of each arm average to its entry in `means`, and those of an action to its `mean_reward`.
+    - `independence`: if an action reveals several arms, as a slate does, neighbouring arms do not share noise.
     - `precision`: float32 can resolve the gaps between the means. It raises the error of the built-in environments.
 
     Args:
@@ -127,7 +102,7 @@ def check_env(env: Environment, *, horizon: int = 50, skip: Iterable[str] = ()) 
     """
     checks.instance("env", env, Environment, "envs.Bernoulli([0.1, 0.9])")
     horizon, todo = checks.integer("horizon", horizon, high=10_000), wanted(_CHECKS, skip)
-    trial = Trial(env, _Random(), env, horizon, "sweeps" in todo)
+    trial = Trial(env, Uniform(), env, horizon, "sweeps" in todo)
     _check_values(trial)
     if "precision" in todo:
         check_gaps("means", trial.steps.round.means, np.std(trial.steps.round.rewards - trial.steps.round.means))
@@ -136,9 +111,8 @@ def check_env(env: Environment, *, horizon: int = 50, skip: Iterable[str] = ()) 
         trial.check_eager()
     if "means" in todo:
         _check_means(trial)
-    if trial.spec.slate is not None:
-        if "independence" in todo:
-            _check_independence(trial)
-        if "means" in todo:
-            _check_value(trial, trial.spec.slate)
+        if trial.spec.interaction.overrides("outcome") and trial.steps.expected is not None:
+            _check_expected(trial, trial.steps.expected)
+    if "independence" in todo and trial.spec.interaction.overrides("observations"):
+        _check_independence(trial)
     trial.check_sweeps()

@@ -1,6 +1,7 @@
 """`check_learner`."""
 
 import dataclasses
+import math
 from collections.abc import Callable, Iterable
 
 import jax
@@ -9,15 +10,16 @@ import numpy as np
 from jax import Array
 
 from jaxbandit import sampling
+from jaxbandit.backend import programs
 from jaxbandit.core import checks
-from jaxbandit.core.protocols import Environment, Learner, SlateLearner
+from jaxbandit.core.protocols import Environment, Interaction, Learner
 from jaxbandit.core.records import Round, Spec
-from jaxbandit.core.slates import Slate
-from jaxbandit.engine.setup import checked_learner
+from jaxbandit.engine import keys, rounds
+from jaxbandit.engine.setup import as_arrays, checked_learner
 from jaxbandit.envs.wrappers import Delayed, Sleeping
 from jaxbandit.sampling.bits import uniforms_from_bits
 from jaxbandit.testing.trial import RUNS, Trial, allowance, require, wanted
-from jaxbandit.typing import Key
+from jaxbandit.typing import Key, PyTree
 
 _CHECKS = ("eager", "sweeps", "frequencies", "symmetry", "masks", "delay")
 _SPECS = {
@@ -52,15 +54,27 @@ class _Symmetric(Environment):
             features = features if spec.per_arm else features[0]
         low, high = map(float, spec.rewards)
         context = sampling.index_from_bits(noise[1], spec.contexts) if spec.contexts else None
-        luck = u[0] if spec.slate is None else uniforms_from_bits(noise, spec.arms)
+        luck = u[0] if spec.interaction.ordinary else uniforms_from_bits(noise, spec.arms)
         return Round(low + (high - low) * state, jnp.where(luck < state, high, low), context, features)
+
+
+def _has_more_than_a_spec(env: Environment) -> bool:
+    """Whether `env` gives its interaction or its learner values that no other environment could make up."""
+
+    def extras(env: Environment, t: Array) -> PyTree:
+        state, key = rounds.first_env_state(env, 0), keys.round_key(0, keys.ENVIRONMENT, t)
+        return env.announce(state), keys.with_any_sampler(lambda key: env.round(state, t, env.draw(t, key)).info, key)
+
+    return bool(jax.tree.leaves((env.spec, programs.shapes(extras, as_arrays(env), np.int32(1)))))
 
 
 def _problem(learner: Learner, given: Spec | Environment | None) -> Environment:
     if given is None:
         given = _SPECS[checks.choice(f"{type(learner).__name__}.reads", learner.reads, _SPECS)]
-        given = dataclasses.replace(given, slate=Slate(2)) if isinstance(learner, SlateLearner) else given
+        given = dataclasses.replace(given, interaction=(learner.interaction or Interaction).example())
     spec = given.spec if isinstance(given, Environment) else checks.instance("spec", given, Spec, "Spec(arms=4)")
+    if isinstance(given, Environment) and _has_more_than_a_spec(given):
+        return given
     low, high = learner.rewards
     if low > 0 or high < 1:
         low, high = (high - 1 if np.isinf(low) else low), (low + 1 if np.isinf(high) else high)
@@ -69,32 +83,26 @@ def _problem(learner: Learner, given: Spec | Environment | None) -> Environment:
     return _Symmetric(dataclasses.replace(spec, rewards=(low, high), masked=False, backlog=0, out_of_order=False))
 
 
-def _played(trial: Trial) -> np.ndarray:
-    """For each round, run and arm, whether it was played."""
-    played = trial.steps.action[..., None] == np.arange(trial.spec.arms)
-    return played if trial.spec.slate is None else played.any(axis=-2)
-
-
 def _check_probabilities(trial: Trial, check: str, frequencies: bool) -> None:
     trial.check_faults(check)
     steps, learner = trial.steps, trial.subject
     if steps.probabilities is None:
         return
     claimed = steps.probabilities.astype(float)
-    played = _played(trial)
+    played, most = steps.played, 1 if trial.spec.interaction.distinct else math.prod(trial.spec.interaction.shape)
     plays = played.sum(axis=-1)
     # The engine's own test leaves room for the rounding of many arms. These few can be held tighter.
     if (off := (np.abs(claimed.sum(axis=-1) - plays) >= 1e-4 * plays) & (plays > 0)).any():
         t, seed = np.argwhere(off)[0]
         shown = claimed[t, seed].round(6).tolist()
-        wrong = "are not a distribution" if trial.spec.slate is None else f"do not sum to {plays[t, seed]}"
+        wrong = f"do not sum to {plays[t, seed]}" if trial.spec.interaction.shape else "are not a distribution"
         finding = f"in round {t + 1} of seed {seed}, the probabilities {shown} {wrong}"
         require(False, learner, check, finding)
     if not frequencies:
         return
     # Over all rounds, claims that are too high would cancel those that are too low. So only similar claims are pooled.
     for arm in range(trial.spec.arms):
-        p, hit = claimed[..., arm].ravel(), played[..., arm].ravel()
+        p, hit = claimed[..., arm].ravel() / most, played[..., arm].ravel() / most
         bins = np.minimum(p * 8, 7).astype(int)
         count, expected, seen, variance = (np.bincount(bins, weights) for weights in (None, p, hit, p * abs(1 - p)))
         if (far := np.abs(seen - expected) > allowance(variance)).any():
@@ -107,7 +115,8 @@ def _check_probabilities(trial: Trial, check: str, frequencies: bool) -> None:
 
 
 def _check_symmetry(trial: Trial) -> None:
-    played, fair = _played(trial), (1 if trial.spec.slate is None else trial.spec.slate.size) / trial.spec.arms
+    played = trial.steps.played / max(trial.steps.played.max(), 1)
+    fair = played[0].mean()
     # Each round alone, and then all together, where a run's share of pulls is one independent number in [0, 1].
     periods = {f"round {t + 1}": played[t] for t in range(trial.horizon)} | {"all rounds": played.mean(axis=0)}
     for period, shares in periods.items():
@@ -133,14 +142,15 @@ def check_learner(
     - `eager`: the compiled code gives the same result as the same code without compilation.
     - `sweeps`: each numeric field can vary within one compilation, and gives the same result in a sweep as alone.
     - `frequencies`: arms are played as often as their probabilities say.
-    - `symmetry`: no arm is favoured in any round.
+    - `symmetry`: no arm is favoured in any round. It is left out if `info` or `known` can tell the arms apart.
     - `masks`: an arm that is not available has probability 0 and is never played.
     - `delay`: everything stays valid when feedback is late.
 
     Args:
         learner: The learner to check.
-        spec: The sizes to check it at, or an environment that has them. By default 4 arms, with the contexts
-            or features that the learner reads, and for a `SlateLearner` two plays per round.
+        spec: The sizes to check it at, or an environment that has them. By default 4 arms, with the contexts or
+            features that the learner reads, and its `interaction`. An environment is itself played if its rounds have
+            `info`, or if it tells the learner something in advance.
         horizon: The number of rounds in each run, at most 10,000. Make it long enough to reach every phase.
         skip: Checks that are not meant to hold, such as `symmetry` with a prior that prefers an arm.
     """
@@ -151,7 +161,7 @@ def check_learner(
     _check_probabilities(trial, "validity", "frequencies" in todo)
     if "eager" in todo:
         trial.check_eager()
-    if "symmetry" in todo:
+    if "symmetry" in todo and isinstance(env, _Symmetric) and env.spec.known is None:
         _check_symmetry(trial)
     trial.check_sweeps()
 

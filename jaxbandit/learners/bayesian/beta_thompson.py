@@ -70,7 +70,7 @@ class BetaThompson(Learner):
 
     def draw(self, spec: Spec, t: Array, key: Key) -> tuple[BetaNoise, Array]:
         betas, uniforms = jax.random.split(key)
-        coins = 1 if spec.slate is None else spec.arms  # each arm of a slate needs its own coin
+        coins = spec.arms if spec.interaction.overrides("observations") else 1  # each observed arm needs its own
         return sampling.beta_noise(betas, spec.arms), jax.random.uniform(uniforms, (1 + coins,), float)
 
     def act(self, state: Tallies, obs: Observation, noise: tuple[BetaNoise, Array]) -> Decision:

@@ -1,6 +1,7 @@
 """Restarting a learner when a detector finds that an arm has changed."""
 
 import dataclasses
+import functools
 import math
 from typing import NamedTuple
 
@@ -21,7 +22,7 @@ from jaxbandit.learners.changing import separate_arms
 from jaxbandit.learners.changing.detectors import Detector
 from jaxbandit.learners.changing.glr import GLR
 from jaxbandit.sampling.arms import is_arm
-from jaxbandit.sampling.calls import Call, watching
+from jaxbandit.sampling.choices import Choice
 from jaxbandit.typing import Diagnostics, Key, Noise, State
 
 
@@ -160,16 +161,20 @@ class Restarting(Wrapper):
     def act(self, state: RestartState, obs: Observation, noise: tuple[Noise, Array | None]) -> Decision:
         arms = len(state.counts)
         inner = obs._replace(t=obs.t - state.starts if self.arm_clocks else self._clock(state, obs.t))
-        with watching() as calls:
-            decision = super().act(state.learner, inner, noise[0])
-        own = contract.checked_decision(self.learner, arms, (), decision)
+        choice = Choice(functools.partial(super().act, state.learner, inner, noise[0]))
+        own = contract.checked_decision(self.learner, arms, (), choice.decision)
         forced, arm, chance, distribution = self._exploring(state, obs, noise[1])
         mixed = None if own.probabilities is None else (1 - chance) * own.probabilities + chance * distribution
         is_valid = (own.action >= 0) & (own.action < arms)  # exploration must not hide an invalid action
         action, memo = jnp.where(forced & is_valid, arm, own.action), own.memo
-        if jax.tree.leaves(memo):  # a memo may depend on the action, so act again with the action that is played
-            with watching({_choice(self.learner, calls, decision).site: action}):
-                memo = super().act(state.learner, inner, noise[0]).memo
+        if jax.tree.leaves(memo):  # a memo may depend on the action, so it must be that of the action that is played
+            if not choice.replaceable:
+                raise ValueError(
+                    f"Restarting cannot explore for {type(self.learner).__name__}: it returns a memo, which may depend "
+                    "on its action. In its act method, return the result of sampling.argmax or sampling.categorical "
+                    "unchanged as the action, so that Restarting can replace it with the arm to explore."
+                )
+            memo = choice.memo_for(action)
         return Decision(action, mixed, memo)
 
     def update(self, state: RestartState, feedback: Feedback) -> RestartState:
@@ -213,15 +218,3 @@ class Restarting(Wrapper):
     def _last(self, state: RestartState, t: Array) -> Array:
         """The round number that the wrapped learner sees after round `t`. Just after a restart it is 1, never 0."""
         return jnp.maximum(self._clock(state, t + 1) - 1, 1)
-
-
-def _choice(learner: Learner, calls: list[Call], decision: Decision) -> Call:
-    """The call of a sampler that chose the action."""
-    for call in calls:
-        if call.result is decision.action:
-            return call
-    raise ValueError(
-        f"Restarting cannot explore for {type(learner).__name__}: it returns a memo, which may depend on its action. "
-        "In its act method, return the result of sampling.argmax or sampling.categorical unchanged as the action, "
-        "so that Restarting can replace it with the arm to explore."
-    )

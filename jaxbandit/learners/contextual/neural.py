@@ -1,6 +1,7 @@
 """Thompson sampling on the last layer of a network."""
 
 import dataclasses
+import math
 from typing import NamedTuple
 
 import jax
@@ -130,7 +131,7 @@ class NeuralLinear(Learner):
             checks.positive(name, getattr(self, name))
 
     def prepare(self, spec: Spec, horizon: int) -> Learner:
-        rewards = horizon * (1 if spec.slate is None else spec.slate.size)
+        rewards = horizon * math.prod(spec.interaction.shape)
         return self.replace(memory=rewards) if self.memory is None else self
 
     def _prior(self, fit: Fit) -> Posterior:

@@ -97,7 +97,7 @@ class GradientBandit(DistributionLearner):
         reward, p, now = feedback.reward, feedback.probabilities, state.preferences.value
         baseline = jnp.where(state.count > 0, state.total.value / divisor(state.count), reward)
         advantage = reward - jnp.where(self.baseline, baseline, 0)
-        if (policy := getattr(feedback, "policy", None)) is not None:  # a logged round of another policy
+        if (policy := feedback.policy) is not None:  # a logged round of another policy
             p, advantage = policy, advantage * policy[feedback.action] / feedback.probability
         played = is_arm(feedback.action, len(p))
         rest = jnp.where(played, 0, p).sum()  # 1 - p[action], without cancellation when p[action] is near 1

@@ -1,19 +1,25 @@
 """The learner that learns nothing."""
 
-from jax import Array
+import dataclasses
+import math
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
 
 from jaxbandit import sampling
-from jaxbandit.core.protocols import Learner
-from jaxbandit.core.records import Feedback, Observation, Spec
-from jaxbandit.learners.bases import DistributionLearner, ScoreLearner
+from jaxbandit.learners.bases import DistributionLearner
+from jaxbandit.protocols import Decision, Feedback, Interaction, Learner, Observation, Spec
 from jaxbandit.typing import Key
+
+_MAX_TRIES = 10_000  # after so many actions that are not allowed, the run fails with that error
 
 
 class Uniform(DistributionLearner):
     """Plays an arm uniformly at random and learns nothing, as a baseline for other learners.
 
-    It plays each available arm with probability $1 / K$, where $K$ is the number of available arms. If the environment
-    asks for a slate, it plays a uniformly random one.
+    It plays each available arm with probability $1 / K$, where $K$ is the number of available arms. If an action is
+    an array of arms, such as a slate, it plays a uniformly random one of those that are allowed.
 
     It accepts any rewards and any side information. It has no arguments.
 
@@ -31,7 +37,8 @@ class Uniform(DistributionLearner):
     reads = "anything"
 
     def prepare(self, spec: Spec, horizon: int) -> Learner:
-        return _AllTied() if spec.slate is not None and type(self) is Uniform else self
+        rules = spec.interaction
+        return _AnyAction() if (rules.shape or rules.overrides("valid")) and type(self) is Uniform else self
 
     def init(self, spec: Spec, key: Key) -> Array:
         return sampling.uniform_over(spec.arms)
@@ -43,11 +50,34 @@ class Uniform(DistributionLearner):
         return state
 
 
-class _AllTied(ScoreLearner):
-    """`Uniform` for slates. All scores are equal, so the top arms form a uniformly random slate."""
+class _AnyAction(Learner):
+    """`Uniform` for an interaction whose actions are arrays, or are not all allowed."""
 
     reads = "anything"
+    interaction = Interaction
     init, update = Uniform.init, Uniform.update
 
-    def scores(self, state: Array, obs: Observation) -> Array:
-        return state
+    def draw(self, spec: Spec, t: Array, key: Key) -> tuple[Spec, Key]:
+        return dataclasses.replace(spec, known=None), key
+
+    def act(self, state: Array, obs: Observation, noise: tuple[Spec, Key]) -> Decision:
+        spec, key = noise
+        rules, chances = spec.interaction, sampling.uniform_over(spec.arms, obs.available)
+        size = math.prod(rules.shape)
+
+        def candidate(key: Key) -> Array:
+            if rules.distinct:
+                return sampling.top_k(state, size, jax.random.uniform(key, dtype=float), obs.available)
+            draws = jax.random.uniform(key, (size,), float)
+            return jax.vmap(lambda u: sampling.categorical(chances, u))(draws).reshape(rules.shape)
+
+        if rules.overrides("valid"):
+            _, action = lax.while_loop(
+                lambda last: (last[0] < _MAX_TRIES) & jnp.logical_not(rules.valid(last[1], obs)),
+                lambda last: (last[0] + 1, candidate(jax.random.fold_in(key, last[0]))),
+                (jnp.int32(0), candidate(key)),
+            )
+            return Decision(action)
+        if rules.distinct:
+            return Decision(candidate(key), jnp.minimum(size * chances, 1))
+        return Decision(candidate(key), None if rules.overrides("played") else size * chances)

@@ -1,0 +1,127 @@
+"""Playing any interaction that has `observations` with a learner that was written for one arm per round."""
+
+import dataclasses
+from typing import Any, ClassVar
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxbandit.core.component import static
+from jaxbandit.core.dependence import depends
+from jaxbandit.engine import contract
+from jaxbandit.protocols import Decision, Feedback, Identifier, Interaction, Learner, Observation, Spec
+from jaxbandit.sampling.choices import Choice
+from jaxbandit.sampling.several import inclusion, top_k
+from jaxbandit.typing import Diagnostics, Key, Noise, PyTree, State
+
+_UNROLL = 8  # more observations are learnt in a loop, so that the compilation time stays bounded
+
+
+def refusal(learner: Learner, rules: Interaction, reason: str) -> ValueError:
+    """The error for a `learner` that cannot be adapted to `rules`."""
+    return ValueError(
+        f"learner {type(learner).__name__} cannot play {rules!r}: {reason}. Use a learner that scores the arms, such "
+        "as UCB1, BetaThompson or your own ScoreLearner. Or write a learner that names its `interaction`, as "
+        "jaxbandit.SlateLearner does."
+    )
+
+
+class OneArm(Identifier):
+    """Gives a prepared `learner` one update for each observation that was seen, as if it had played only that arm.
+
+    If an action is an array, it holds the arms with the highest of the scores that `learner` passes to
+    `sampling.argmax`.
+    """
+
+    interaction = Interaction
+    reads: ClassVar[Any] = property(lambda self: self.learner.reads)
+    rewards: ClassVar[Any] = property(lambda self: self.learner.rewards)
+    iid_only: ClassVar[Any] = property(lambda self: self.learner.iid_only)
+
+    learner: Learner
+    rules: Interaction = static()
+
+    def prepare(self, spec: Spec, horizon: int) -> Learner:
+        rules = spec.interaction
+        if not rules.overrides("observations"):
+            raise ValueError(f"this learner was prepared for {self.rules!r}, but the problem has {rules!r}")
+        if rules.shape and not rules.distinct:
+            raise refusal(
+                self.learner, rules, "it chooses one arm, and its top arms are played only if `distinct` is set"
+            )
+        return self.replace(rules=rules)
+
+    def init(self, spec: Spec, key: Key) -> State:
+        return self.learner.init(spec, key)
+
+    def draw(self, spec: Spec, t: Array, key: Key) -> tuple[Spec, Noise]:
+        return dataclasses.replace(spec, known=None), self.learner.draw(spec, t, key)
+
+    def diagnostics(self, state: State, spec: Spec, t: Array) -> Diagnostics:
+        return self.learner.diagnostics(state, spec, t)
+
+    def recommend(self, state: State, spec: Spec, t: Array) -> Array | None:
+        return self.learner.recommend(state, spec, t) if isinstance(self.learner, Identifier) else None
+
+    def act(self, state: State, obs: Observation, noise: tuple[Spec, Noise]) -> Decision:
+        arms, choice = noise[0].arms, Choice(lambda: self.learner.act(state, obs, noise[1]))
+        decision = contract.checked_decision(self.learner, arms, (), choice.decision)
+        if self.rules.shape:
+            decision = self._top(choice, arms)
+        if not jax.tree.leaves(decision.memo):
+            return decision
+        if not choice.replaceable:
+            raise refusal(self.learner, self.rules, "it keeps a memo, and its action is not the result of a sampler")
+        # A memo may depend on the action, so each arm that can be observed gets the memo that `act` gives for it.
+        each = jnp.maximum(decision.action, 0) if self.rules.shape else jnp.arange(arms, dtype=jnp.int32)
+        return decision._replace(memo=jax.vmap(choice.memo_for)(each))
+
+    def _top(self, choice: Choice, arms: int) -> Decision:
+        action, probabilities, memo = choice.decision
+        if (given := choice.arguments("argmax", action)) is None:
+            raise refusal(self.learner, self.rules, "its action is not the unchanged result of sampling.argmax")
+        if probabilities is not None and choice.arguments("greedy", probabilities) is None:
+            raise refusal(self.learner, self.rules, "it reports the probabilities of drawing one arm")
+        scores, available = (
+            contract.checked_answer(self.learner, "act", given["scores"], (arms,), "real"),
+            given.get("available"),
+        )
+        top = top_k(scores, self.rules.shape[0], given["u"], available)
+        return Decision(top, None if probabilities is None else inclusion(scores, top, available), memo)
+
+    def update(self, state: State, feedback: Feedback) -> State:
+        found = contract.checked_observations(self.rules, feedback)
+        assert found is not None
+        arms, memos = jnp.maximum(found[0], 0), feedback.memo
+        if not self.rules.shape:
+            memos = jax.tree.map(lambda memo: memo[arms], memos)
+        observations = arms, found[1], memos, found[2]
+
+        def learn(state: State, one: tuple[Array, Array, PyTree, Array], chances: Array | None) -> State:
+            arm, reward, memo, seen = one
+            told = Feedback(feedback.obs, arm, reward, chances, memo)
+            after = contract.checked_state(self.learner, state, self.learner.update(state, told))
+            return jax.tree.map(lambda new, old: old if new is old else lax.select(seen, new, old), after, state)
+
+        def row(index: int) -> PyTree:
+            return jax.tree.map(lambda x: x[index], observations)
+
+        if found[0] is not feedback.action:
+            if self.rules.shape and jax.tree.leaves(memos):
+                raise refusal(self.learner, self.rules, "it keeps a memo, and observes arms that it did not play")
+            if feedback.probabilities is not None and not jax.config.jax_disable_jit:
+                weighs = depends(learn, (state, row(0), feedback.probabilities), (False, False, True))
+                if any(jax.tree.leaves(weighs)):
+                    raise refusal(
+                        self.learner,
+                        self.rules,
+                        "it weighs a reward by the chance of playing its arm, and not of seeing it",
+                    )
+        if len(arms) > _UNROLL:
+            return lax.scan(lambda state, one: (learn(state, one, feedback.probabilities), None), state, observations)[
+                0
+            ]
+        for index in range(len(arms)):
+            state = learn(state, row(index), feedback.probabilities)
+        return state
