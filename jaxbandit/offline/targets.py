@@ -18,7 +18,7 @@ from jaxbandit.offline import contextual, indexed
 
 if TYPE_CHECKING:
     from jaxbandit.agent.agent import Agent
-    from jaxbandit.offline.certify import Certificate
+    from jaxbandit.offline.certificates import Certificate
 
 Target: TypeAlias = "ArrayLike | Mapping[Name, float] | pd.Series | pd.DataFrame | Certificate | Agent"
 

@@ -1,4 +1,4 @@
-# Learns a policy from a log, and bounds its regret with Theorem 1 of Seldin et al. (2011).
+"""Learns a policy from a log, and bounds its regret with Theorem 1 of Seldin et al. (2011)."""
 
 import dataclasses
 

@@ -1,4 +1,4 @@
-# Runs learners over a log by rejection sampling.
+"""Runs learners over a log by rejection sampling."""
 
 import dataclasses
 import math

@@ -1,4 +1,4 @@
-# Simulates a log, for which the true value of any policy is known.
+"""Simulates a log, for which the true value of any policy is known."""
 
 import dataclasses
 from typing import Any

@@ -1,4 +1,4 @@
-# Learns a readable rule for each arm from a uniform log, as in Strehl et al. (2006).
+"""Learns a readable rule for each arm from a uniform log, as in Strehl et al. (2006)."""
 
 import dataclasses
 

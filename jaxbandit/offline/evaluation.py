@@ -1,4 +1,4 @@
-# Estimates the mean reward of a fixed policy from a log.
+"""Estimates the mean reward of a fixed policy from a log."""
 
 import numpy as np
 import pandas as pd
