@@ -119,7 +119,11 @@ def _described(value: object) -> tuple[str, list[str]]:
 
 @functools.cache
 def _known_primitives() -> frozenset[Primitive]:
-    """The operations whose meaning is fixed by the version of JAX. The rules of any other one are unknown code."""
+    """The operations whose meaning is fixed by the version of JAX. The rules of any other one are unknown code.
+
+    JAX exports only about two thirds of them, and each version adds some. With a table, a store would refuse ordinary
+    code after an upgrade of JAX.
+    """
     modules = [module for name, module in sys.modules.copy().items() if name.startswith("jax._src.")]
     found = (x for module in modules for x in list(vars(module).values()) if issubclass(type(x), type(lax.add_p)))
     return frozenset(primitive for primitive in found if not _CALLS_OUT.search(primitive.name))

@@ -41,7 +41,8 @@ class Traced(NamedTuple):
         largest: The largest array that it computes.
         opaque: The names of the things that can change the result, and that a digest cannot cover.
         hidden: Those, and the operations for debugging. Their compiled form may hold code that has since changed.
-        cached: Whether JAX's caches may hold old traces of the user's code that it calls.
+        scope: The axis name under which it bypassed JAX's caches, if any. Its parts are traced under the same name,
+            so they reuse its traces of helper functions, and no older ones.
     """
 
     code: Any
@@ -50,7 +51,7 @@ class Traced(NamedTuple):
     largest: jax.ShapeDtypeStruct
     opaque: frozenset[str]
     hidden: frozenset[str]
-    cached: bool = True
+    scope: str | None = None
 
     @classmethod
     def of(cls, code: Any, result: PyTree, largest: jax.ShapeDtypeStruct, summary: jaxprs.Summary) -> "Traced":

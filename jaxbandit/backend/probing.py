@@ -5,7 +5,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxbandit.backend import compiler
-from jaxbandit.backend.plain import Plain, Traced, shape_of
+from jaxbandit.backend.plain import Plain, shape_of
 from jaxbandit.engine import keys
 from jaxbandit.engine.rounds import ROUND
 from jaxbandit.engine.runs import PerRun
@@ -54,13 +54,13 @@ def check(engine: Plain) -> None:
     together = jax.eval_shape(lambda *args: engine.batched(traced, layout, *args), *batch)
     _expect(list(map(shape_of, together)) == list(map(shape_of, alone)), "a batch has the wrong shapes")
     jax.eval_shape(lambda: compiler.as_one_function(jnp.zeros(())))
-    _check_retracing(engine, traced)
+    _check_retracing(engine)
 
 
-def _check_retracing(engine: Plain, traced: Traced) -> None:
+def _check_retracing(engine: Plain) -> None:
     """An edit to a user's `jax.jit` helper is noticed only if the engine can bypass JAX's caches."""
     calls: list[None] = []
     helper = jax.jit(lambda: calls.append(None))
     for _ in range(2):
-        engine.stage(traced._replace(cached=True), helper)
+        engine.trace(lambda own: own(), jax.tree_util.Partial(helper))
     _expect(len(calls) == 2, "it cannot bypass JAX's caches")

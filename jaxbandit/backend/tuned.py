@@ -1,10 +1,7 @@
 """The tuned engine, which reads and replays jaxprs."""
 
 import functools
-import sys
-from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from types import CodeType, FrameType
 from typing import Any
 
 import jax
@@ -20,18 +17,11 @@ from jaxbandit.engine.retracing import new_name
 from jaxbandit.engine.runs import BatchValue, PerRun
 from jaxbandit.typing import PyTree
 
-_Calls = frozenset[tuple[CodeType, int]]  # how often each of the user's functions was called
-
 
 @functools.lru_cache(1024)
-def _safe_traces(structure: PyTreeDef) -> set[tuple[str, _Calls]] | None:
-    """The digests and calls of the traces that JAX's caches cannot make stale, for arguments of this structure.
-
-    Such a trace runs all of the user's code. None means that every trace is safe, because the arguments hold no class
-    or function of the user's.
-    """
-    own = any(not (isinstance(part, type) and is_library(part.__module__)) for part in code_in(structure))
-    return set() if own else None
+def _has_users_code(structure: PyTreeDef) -> bool:
+    """Whether a pytree of this structure holds a class of the user's, or any function, which could call their code."""
+    return not all(isinstance(part, type) and is_library(part.__module__) for part in code_in(structure))
 
 
 @functools.lru_cache(1024)
@@ -40,29 +30,12 @@ def _layouts(digest: str) -> dict[bool, Layout]:
     return {}
 
 
-def _trace(function: Callable[..., PyTree], args: Sequence[PyTree], uncached: bool) -> Traced:
+def _trace(function: Callable[..., PyTree], args: Sequence[PyTree], scope: str | None) -> Traced:
     flat, leaves = flattened(function, args)
-    axes = [(new_name(), 1)] if uncached else None
+    axes = None if scope is None else [(scope, 1)]
     closed, result = jax.make_jaxpr(flat, axis_env=axes, return_shape=True)(*map(shape_of, leaves))
     summary = jaxprs.summary(closed)
-    return Traced.of(closed, result, shape_of(summary.largest[1] or 0), summary)._replace(cached=uncached)
-
-
-def _users_calls(function: Callable[..., PyTree], args: Sequence[PyTree], uncached: bool) -> tuple[Traced, _Calls]:
-    """Trace `function`, and count how often that calls each of the user's functions."""
-    calls: defaultdict[str | None, list[CodeType]] = defaultdict(list)
-
-    def note(frame: FrameType, event: str, value: object) -> None:
-        if event == "call":
-            calls[frame.f_globals.get("__name__")].append(frame.f_code)
-
-    sys.setprofile(note)
-    try:
-        traced = _trace(function, args, uncached)
-    finally:
-        sys.setprofile(None)
-    users = [module for module in calls if not (is_library(module) or str(module).startswith("namedtuple_"))]
-    return traced, frozenset(Counter(code for module in users for code in calls[module]).items())
+    return Traced.of(closed, result, shape_of(summary.largest[1] or 0), summary)._replace(scope=scope)
 
 
 class Tuned(Plain):
@@ -77,25 +50,11 @@ class Tuned(Plain):
         return known[on_cpu]
 
     def trace(self, function: Callable[..., PyTree], *args: PyTree) -> Traced:
-        # A trace that bypasses JAX's caches takes many times as long. Skip it when we know that they hide nothing.
-        safe = _safe_traces(jax.tree.structure(args))
-        if safe is None:
-            return _trace(function, args, uncached=False)
-        if sys.getprofile() is not None:  # a profiler is using the hook that counts the calls
-            return _trace(function, args, uncached=True)
-        if safe:
-            traced, calls = _users_calls(function, args, uncached=False)
-            if (traced.digest, calls) in safe:
-                return traced
-        traced, calls = _users_calls(function, args, uncached=True)
-        # The first normal trace fills the caches. The second shows whether they then skip any of the user's code.
-        if traced.opaque or (calls and any(_users_calls(function, args, uncached=False)[1] != calls for _ in range(2))):
-            return traced
-        safe.add((traced.digest, calls))
-        return traced._replace(cached=False)
+        # Bypassing JAX's caches takes many times as long, and built-in code never changes.
+        return _trace(function, args, new_name() if _has_users_code(jax.tree.structure(args)) else None)
 
     def stage(self, whole: Traced, function: Callable[..., PyTree], *args: PyTree) -> Traced:
-        return _trace(function, args, uncached=whole.cached)
+        return _trace(function, args, whole.scope)
 
     def call(self, traced: Traced, *leaves: Array) -> list[Array]:
         return jaxpr_as_fun(traced.code)(*leaves)
