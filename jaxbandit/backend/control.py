@@ -7,25 +7,38 @@ differently.
 
 from __future__ import annotations
 
-import dataclasses
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxbandit.backend import jaxprs
+from jaxbandit.backend.layout import Layout
 from jaxbandit.engine.runs import BatchValue, PerRun, is_per_run
 
 if TYPE_CHECKING:
     from jax.extend.core import ClosedJaxpr, JaxprEqn, Var
 
-    from jaxbandit.backend.lanes import Batch
-
-
 Params = Mapping[str, Any]  # the parameters of a primitive, whose types depend on their names
+
+
+class Batch(Protocol):
+    """What these rules need of a `lanes.Batch`."""
+
+    @property
+    def layout(self) -> Layout: ...
+
+    @property
+    def active(self) -> Array | None: ...
+
+    def only(self, active: Array | None) -> Batch: ...
+
+    def spread(self, value: BatchValue) -> PerRun: ...
+
+    def replay(self, closed: ClosedJaxpr, values: Sequence[BatchValue]) -> list[BatchValue]: ...
 
 
 def rule(eqn: JaxprEqn) -> Callable[[Batch, Params, list[BatchValue]], Sequence[BatchValue]] | None:
@@ -65,7 +78,7 @@ def _cond(batch: Batch, params: Params, values: list[BatchValue]) -> Sequence[Ba
     branches, (index, *operands) = params["branches"], values
 
     def run(number: int, active: Array | None) -> list[PerRun]:
-        return _spread(batch, dataclasses.replace(batch, active=active).replay(branches[number], operands))
+        return _spread(batch, batch.only(active).replay(branches[number], operands))
 
     if not is_per_run(index):
         return lax.switch(index, [functools.partial(run, number, batch.active) for number in range(len(branches))])
@@ -121,7 +134,7 @@ def _while(batch: Batch, params: Params, values: list[BatchValue]) -> list[Batch
 
     def step(loop: tuple[Array, list[PerRun]]) -> tuple[Array, list[PerRun]]:
         going, carry = loop
-        own = dataclasses.replace(batch, active=going)
+        own = batch.only(going)
         carry = _select(going, _spread(batch, body(own, carry)), carry)
         return going & test(own, carry).array, carry
 

@@ -63,6 +63,10 @@ class Batch:
     layout: Layout
     active: Array | None = None
 
+    def only(self, active: Array | None) -> Batch:
+        """This batch inside a branch or a loop that the runs `active` take."""
+        return dataclasses.replace(self, active=active)
+
     def spread(self, value: BatchValue) -> PerRun:
         """Give each run its own copy of `value`."""
         if is_per_run(value):
