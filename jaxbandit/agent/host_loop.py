@@ -33,7 +33,8 @@ class Chunk(NamedTuple):
 class HostLoop(Generic[Out]):
     """Calls `step(*fixed, carry, chunk)`, which returns the next carry, an output and the code of any fault.
 
-    If an argument holds a `PerRun`, the step is applied to each run, as in `programs.compiled`.
+    If an argument holds a `PerRun`, the step is applied to each run, as in `programs.compiled`. The step is
+    traced for every new loop, and its compiled program is cached under the trace's digest, in memory and on disk.
 
     Args:
         step: The function to compile.
@@ -72,7 +73,8 @@ class HostLoop(Generic[Out]):
             width = count if jax.config.jax_disable_jit else self._length  # a debugger should see no padding
             chunk = Chunk(np.int32(start), np.int32(count), rows(start + padding(count, width)))
             if self._compiled is None:
-                self._compiled = programs.compiled(self._step, *fixed, carry, chunk, owners=self._owners)
+                empty = chunk._replace(count=np.int32(0))  # a program from the disk is first tried on these arguments
+                self._compiled = programs.compiled(self._step, *fixed, carry, empty, owners=self._owners, keep=True)
             after, output, codes = self._compiled(*fixed, carry, chunk)
             if np.any(np.asarray(codes)):
                 raise self._error((*fixed, carry), chunk, seeds, place)

@@ -104,7 +104,7 @@ class Run:
         self.row: Row = programs.shapes(self._play, *first)[2]
 
     def _call(self, function: Callable[..., T], *args: PyTree) -> T:
-        return programs.compiled(function, self.setup, *args, owners=self.case.owners)(self.setup, *args)
+        return programs.compiled(function, self.setup, *args, owners=self.case.owners, keep=True)(self.setup, *args)
 
     def _round(self, t: int) -> str:
         return f"round {self._before + t}"

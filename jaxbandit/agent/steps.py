@@ -51,7 +51,7 @@ class Steps:
             args = (*self.fixed, *args)
             if function not in self._compiled:
                 owners = {"learner": self.given, "spec": self.spec}
-                self._compiled[function] = programs.compiled(function, *args, owners=owners)
+                self._compiled[function] = programs.compiled(function, *args, owners=owners, keep=True)
             return self._compiled[function](*args)
 
     def shapes(self, function: Callable[..., T], *args: PyTree) -> T:

@@ -1,4 +1,4 @@
-"""Keeping compiled loops on disk, so that another process need not compile them."""
+"""Keeping compiled programs on disk, so that another process need not compile them."""
 
 import contextlib
 import functools

@@ -61,6 +61,11 @@ def _cache_key(traced: Traced) -> str:
     return uuid.uuid4().hex if traced.hidden else traced.digest
 
 
+def _identity(context: Context, key: Hashable, args: PyTree) -> str:
+    """What a program is kept under on disk: the software, its `key` in memory, and the shapes of `args`."""
+    return repr([versions.software(context), key, jax.tree.map(lambda leaf: f"{leaf.dtype}{leaf.shape}", args)])
+
+
 @dataclasses.dataclass
 class Loop:
     """A compiled loop and its measured speed.
@@ -197,8 +202,7 @@ class Program:
         def build() -> Loop:
             if self.traced.hidden:
                 return Loop(*make())
-            kinds = jax.tree.map(lambda leaf: f"{leaf.dtype}{leaf.shape}", settings)
-            identity = repr([versions.software(self.context), self._key, kinds])
+            identity = _identity(self.context, self._key, settings)
             start, advance = self.context.engine.load_or_compile(identity, device, make, trial)
             return Loop(start, advance)
 
@@ -213,12 +217,12 @@ def shapes(function: Callable[..., T], *args: PyTree) -> T:
 
 
 def compiled(
-    function: Callable[..., T], *args: PyTree, owners: Mapping[str, object], quick: bool = False
+    function: Callable[..., T], *args: PyTree, owners: Mapping[str, object], quick: bool = False, keep: bool = False
 ) -> Callable[..., T]:
     """Compile `function` for arguments like `args`. If its arrays cannot fit, the error names a setting in `owners`.
 
     If any leaf of `args` is `PerRun`, the function is applied to each run, and every array in its result has the runs
-    first.
+    first. With `keep`, the program is cached on disk too. A loaded program is tried on `args`, which should be cheap.
     """
     context = Context.current()
     engine, device = context.engine, devices.local()[0]
@@ -231,6 +235,14 @@ def compiled(
         layout = engine.layout(traced, device.platform)
         return [leaf.to(0).array for leaf in engine.batched(traced, layout, *leaves)]
 
+    def make() -> list[Executable]:
+        return [engine.compile(run, (leaves,), device, quick=quick)]
+
+    def build() -> Executable:
+        if not keep or traced.hidden:
+            return make()[0]
+        return engine.load_or_compile(_identity(context, key, leaves), device, make, lambda loaded: loaded(leaves))[0]
+
     with context.applied(), user_errors():
         with frozen_draws(args):
             traced = engine.trace(function, *args)
@@ -238,8 +250,8 @@ def compiled(
         memory.check_arrays(
             (runs or 1) * memory.size_of(arrays), f"a batch of {runs:,}" if runs else "one run", arrays, owners
         )
-        key = context, _cache_key(traced), quick, device
-        executable = _cached(key, leaves, lambda: engine.compile(run, (leaves,), device, quick=quick))
+        key = context, _cache_key(traced), quick
+        executable = _cached((key, device), leaves, build)
     structure = jax.tree.structure(traced.result)
 
     def call(*args: PyTree) -> T:

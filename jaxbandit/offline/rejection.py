@@ -150,7 +150,8 @@ def kept(
     size = max(memory.size_of(programs.shapes(rounds.first_state, *fixed[:2], np.int32(0))), 1)
     widest = max(1, min(_RUNS_AT_ONCE, _INDICES_AT_ONCE // len(log), _STATE_BYTES_AT_ONCE // size))
     width = math.ceil(len(all_seeds) / math.ceil(len(all_seeds) / widest))
-    start = programs.compiled(rounds.first_state, *fixed[:2], PerRun(np.zeros(width, np.int32)), owners=owners)
+    any_seeds = PerRun(np.zeros(width, np.int32))
+    start = programs.compiled(rounds.first_state, *fixed[:2], any_seeds, owners=owners, keep=True)
     length = 1 if jax.config.jax_disable_jit else _ROUNDS_AT_ONCE  # a debugger should see no rounds without a row
     host, found = HostLoop(functools.partial(_advance, length), length, repr(name), owners), []
     for first in range(0, len(all_seeds), width):

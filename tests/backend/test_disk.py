@@ -9,6 +9,7 @@ from pathlib import Path
 
 import jax
 import jax.numpy as jnp
+import pandas as pd
 import pytest
 from jax.experimental.compilation_cache import compilation_cache
 from typer.testing import CliRunner
@@ -142,3 +143,18 @@ def test_the_command_shows_and_clears_it_and_off_keeps_nothing(run, tmp_path, mo
     cache.write("a", b"entry")
     assert not list(tmp_path.rglob("*.program"))
     assert "off" in CliRunner().invoke(cli.app, ["cache"]).output
+
+
+def test_the_loops_over_a_log_are_kept_and_follow_an_edit(run, monkeypatch):
+    log = jb.data.log(pd.DataFrame({"action": [0, 1] * 50, "reward": [0, 1] * 50}), propensity=0.5)
+
+    def estimates():
+        monkeypatch.setattr(programs, "_cache", collections.OrderedDict())
+        with compilations() as seen:
+            value = jb.offline.evaluate(log.split()[1], jb.train(log.split()[0], Plays())).loc["ips", "value"]
+            replayed = jb.offline.replay(log, Plays(), seeds=1).data["mean_reward"].item()
+        return value, replayed, bool(seen)
+
+    assert [estimates(), estimates()] == [(0, 0, True), (0, 0, False)]
+    monkeypatch.setenv("CHOSEN_ARM", "1")
+    assert estimates() == (1, 1, True)
