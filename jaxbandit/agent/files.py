@@ -12,8 +12,7 @@ from rpds import HashTrieMap
 
 from jaxbandit.agent import adapting, first_format, states
 from jaxbandit.agent.labels import Contexts, Labels
-from jaxbandit.agent.problems import Problem
-from jaxbandit.agent.record import Record
+from jaxbandit.agent.record import Problem, Record
 from jaxbandit.agent.settings import Json, MissingError, Reader, Writer
 from jaxbandit.agent.steps import Steps
 from jaxbandit.core.component import Component

@@ -1,14 +1,13 @@
 """Lets an agent go on in the problem that it has been playing, from the round at which it left."""
 
 import json
-from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
 from jaxbandit.agent import states
+from jaxbandit.agent.record import Problem
 from jaxbandit.agent.settings import Writer
 from jaxbandit.core import checks
 from jaxbandit.core.protocols import Environment
@@ -19,24 +18,6 @@ from jaxbandit.envs.rows import Deck
 from jaxbandit.envs.wrappers import Wrapper, built_in, nested
 from jaxbandit.support.digests import digest
 from jaxbandit.typing import Diagnostics, Key, Noise, State
-
-
-class Problem(NamedTuple):
-    """Where a run left an environment.
-
-    Attributes:
-        env: The environment's `identity`.
-        seed: The seed that drew its first state.
-        played: The number of its rounds that were played.
-        state: The arrays of its state after those rounds, by name.
-        drawn: The number of rounds whose random numbers are used up, in this environment and in earlier ones.
-    """
-
-    env: str
-    seed: int
-    played: int
-    state: dict[str, np.ndarray]
-    drawn: int
 
 
 @built_in

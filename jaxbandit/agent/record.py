@@ -6,11 +6,28 @@ import numpy as np
 from rpds import HashTrieMap
 
 from jaxbandit.agent.labels import Labels
-from jaxbandit.agent.problems import Problem
 from jaxbandit.core.protocols import Learner
 from jaxbandit.core.records import Feedback, Spec
 from jaxbandit.data.seen import Seen
 from jaxbandit.typing import State
+
+
+class Problem(NamedTuple):
+    """Where a run left an environment.
+
+    Attributes:
+        env: The environment's `identity`.
+        seed: The seed that drew its first state.
+        played: The number of its rounds that were played.
+        state: The arrays of its state after those rounds, by name.
+        drawn: The number of rounds whose random numbers are used up, in this environment and in earlier ones.
+    """
+
+    env: str
+    seed: int
+    played: int
+    state: dict[str, np.ndarray]
+    drawn: int
 
 
 class Record(NamedTuple):

@@ -12,7 +12,7 @@ from jax import Array, lax
 from jaxbandit.agent import problems, warm_start
 from jaxbandit.agent.host_loop import Chunk, HostLoop
 from jaxbandit.agent.monte_carlo import MonteCarlo
-from jaxbandit.agent.record import Record
+from jaxbandit.agent.record import Problem, Record
 from jaxbandit.backend import programs
 from jaxbandit.core import checks
 from jaxbandit.core.protocols import Environment, Learner, Metric
@@ -132,6 +132,6 @@ class Run:
             raise faults.explained(self.case.name, self.seed, f"on feedback after {self._round(self.t)}", fault)
         return state
 
-    def problem(self) -> problems.Problem:
+    def problem(self) -> Problem:
         """After `play`, where the run left its environment."""
         return problems.left(self.case.given[1], self._keys, self.t, self.state.env)

@@ -5,23 +5,43 @@ the code that the user passed. It never imports or evaluates anything that a fil
 """
 
 import dataclasses
-import importlib
-import sys
+import functools
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
 import jax
 import numpy as np
 
+from jaxbandit import envs, hypotheses, learners, prediction, regressors, schedules
+from jaxbandit.agent.warm_start import SlateWarmStart, WarmStart
 from jaxbandit.core.component import Component, settings
+from jaxbandit.core.networks import Layer
 from jaxbandit.core.protocols import Environment
+from jaxbandit.core.slates import Slate
+from jaxbandit.core.summation import Sum
 from jaxbandit.engine.keys import is_key
+from jaxbandit.engine.top_k import TopK
+from jaxbandit.envs.slates import FirstClick
+from jaxbandit.prediction.classifiers import Weights
 from jaxbandit.typing import PyTree
 
 Json: TypeAlias = Any
 """None, a Boolean, a number or text, nested in any way in lists and dicts."""
 
-_PUBLIC = ("envs", "hypotheses", "learners", "prediction", "regressors", "schedules")
+# A file names a class that one of these packages exports by that public name, such as jaxbandit.learners.UCB1.
+_PACKAGES = envs, hypotheses, learners, prediction, regressors, schedules
+# The other classes that a spec or a learner can hold. Saved files have these names, so keep them if a class moves.
+_OTHERS: dict[str, type] = {
+    "jaxbandit.agent.SlateWarmStart": SlateWarmStart,
+    "jaxbandit.agent.WarmStart": WarmStart,
+    "jaxbandit.core.Layer": Layer,
+    "jaxbandit.core.Slate": Slate,
+    "jaxbandit.core.Sum": Sum,
+    "jaxbandit.engine.TopK": TopK,
+    "jaxbandit.envs.FirstClick": FirstClick,
+    "jaxbandit.prediction.Weights": Weights,
+    "jaxbandit.regressors.Fit": regressors.Fit,
+}
 _SEQUENCES = {"tuple": tuple, "list": list}
 
 
@@ -35,20 +55,12 @@ def _has_fields(kind: object) -> bool:
     )
 
 
-def _built_in() -> dict[type, str]:
-    """The library's components and named tuples, by names that do not change when a class moves to another file."""
-    packages = {name: importlib.import_module(f"jaxbandit.{name}") for name in _PUBLIC}
-    modules = [module for name, module in list(sys.modules.items()) if name.startswith("jaxbandit.")]
-    found = {
-        kind: f"jaxbandit.{kind.__module__.split('.')[1]}.{kind.__name__}"
-        for module in modules
-        for kind in list(vars(module).values())
-        if _has_fields(kind) and kind.__module__ == module.__name__
-    }
-    for package, module in packages.items():
-        exported = {getattr(module, name): f"jaxbandit.{package}.{name}" for name in module.__all__}
-        found |= {kind: name for kind, name in exported.items() if kind in found}
-    return {kind: name for kind, name in found.items() if not issubclass(kind, Environment)}
+@functools.cache
+def _built_in() -> dict[str, type]:
+    """The library's components and named tuples, by their names in a file."""
+    public = {f"{package.__name__}.{name}": getattr(package, name) for package in _PACKAGES for name in package.__all__}
+    kinds = {name: kind for name, kind in public.items() if _has_fields(kind) and not issubclass(kind, Environment)}
+    return kinds | _OTHERS
 
 
 def _is_array(value: object) -> bool:
@@ -68,7 +80,7 @@ class Writer:
 
     def __init__(self) -> None:
         self.arrays: dict[str, np.ndarray] = {}
-        self._names = _built_in()
+        self._names = {kind: name for name, kind in _built_in().items()}
 
     def write(self, value: PyTree, default: object = None) -> Json:
         """Convert `value` to JSON. `default` is the default of the field that holds it."""
@@ -104,7 +116,7 @@ class Reader:
 
     def __init__(self, arrays: Mapping[str, np.ndarray], classes: Iterable[type] = ()) -> None:
         self._arrays = arrays
-        self._classes = {kind.__name__: kind for kind in classes} | {name: kind for kind, name in _built_in().items()}
+        self._classes = {kind.__name__: kind for kind in classes} | _built_in()
 
     def read(self, saved: Json, like: object = None, place: str = "learner", default: object = None) -> PyTree:
         """The value at `place`. `like` is the user's value for the same place, which supplies any code."""
@@ -129,8 +141,13 @@ class Reader:
     def _instance(self, saved: dict[str, Json], like: object, place: str) -> PyTree:
         name = saved["class"]
         kind = type(like) if isinstance(like, Component) and type(like).__name__ == name else self._classes.get(name)
+        if kind is None and _has_fields(type(like)) and name.endswith(f".{type(like).__name__}"):
+            kind = type(like)  # a private class, such as a built-in learner's state inside a learner of the user's
         if kind is None and name.startswith("jaxbandit."):
-            raise MissingError(f"its {place} is a {name}, which this version of jaxbandit does not have. Upgrade it.")
+            raise MissingError(
+                f"its {place} is a {name}, which this version of jaxbandit does not have. "
+                "Upgrade it, or pass an instance of the whole learner."
+            )
         if kind is None:
             raise MissingError(
                 f"its {place} is of your own class {name}. Pass that class, as in Agent.load(path, {name}), "

@@ -3,6 +3,7 @@
 import json
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -145,6 +146,27 @@ def test_every_built_in_learner_is_rebuilt_from_its_file_alone():
     writer, given = Writer(), [*map(instance, LEARNERS), *OTHERS]
     written = json.dumps(writer.write(given))
     assert Reader(writer.arrays).read(json.loads(written)) == given
+
+
+def test_classes_that_no_package_of_learners_exports_keep_their_released_names():
+    clicks, coins = envs.Cascade([0.1, 0.2, 0.3], 2), envs.Bernoulli([0.1, 0.2])
+    values = {
+        "jaxbandit.core.Slate": jb.Slate(2),
+        "jaxbandit.envs.FirstClick": clicks.spec.slate,
+        "jaxbandit.agent.WarmStart": jb.Agent(learners.UCB1(), coins).warm_start(coins),
+    }
+    for name, value in values.items():
+        writer = Writer()
+        written = writer.write(value)
+        assert (written["class"], Reader(writer.arrays).read(written)) == (name, value)
+
+
+def test_a_private_class_of_a_released_file_comes_from_an_instance():
+    class State(NamedTuple):
+        count: int
+
+    written = {"class": "jaxbandit.learners.State", "settings": {"count": 3}}
+    assert Reader({}).read(written, State(0)) == State(3)
 
 
 def test_an_optimiser_comes_from_an_instance():
