@@ -75,9 +75,8 @@ class Associative(Environment):
     Args:
         bits: The length $n$ of an input.
         targets: One target for all arms, or a list with one per arm. A target is text such as
-            `"x1 AND NOT (x2 OR xn)"`, a JAX function of the Booleans such as `lambda x: x[0] & ~x[1]`, or a hypothesis
-            class, from which each seed draws a member. A function that gives a Boolean when it is called on numbers,
-            such as `lambda x: x[0] + x[1] == 1`, receives 0s and 1s.
+            `"x1 AND NOT (x2 OR xn)"`, a JAX function, or a hypothesis class, from which each seed draws a member. A
+            function receives the bits as floats, 0 or 1, and returns a Boolean, as `lambda x: x[0] + x[1] == 1` does.
         payoffs: The probabilities $p_{a,0}$ and $p_{a,1}$, of shape `(arms, 2)`. The first applies where the target is
             false, and the second where it is true.
         ones: The probability that a bit is 1, if the bits are independent. Give one number, or one per bit. It cannot
@@ -252,7 +251,7 @@ class Associative(Environment):
                 raise ValueError(f"each seed draws its own target from {target}; call for_seed(seed) first")
             if isinstance(target, _Member):
                 return answers.ask(target.hypotheses, target.member, jnp.asarray(x, float))
-            return expressions.on_bits("targets", target, self.bits)(x)
+            return expressions.as_function("targets", target, self.bits)(x)
 
         found = [answer(target) for target in targets or self._targets]
         kind = bool if all(one.dtype == bool for one in found) else float

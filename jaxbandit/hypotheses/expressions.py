@@ -1,7 +1,6 @@
 """Boolean expressions written as text, such as `x1 AND NOT (x2 OR xn)`."""
 
 import ast
-import contextlib
 import functools
 import operator
 import re
@@ -50,36 +49,24 @@ def parse(text: str, bits: int) -> Predicate:
 
 
 def as_function(name: str, rule: object, bits: int) -> Predicate:
-    """A `rule` given as text or as a function of x. A function must answer with one Boolean."""
+    """A `rule` given as text or as a function of x. A function gets floats, and must answer with one Boolean."""
     if isinstance(rule, str):
         return parse(rule, bits)
     if isinstance(rule, type) or not callable(rule):
         raise TypeError(f"{name} must each be text, such as 'x1 AND xn', or a function of x, got {rule!r}")
 
     def checked(x: Array) -> Array:
-        answer = jnp.asarray(rule(x))
+        try:
+            answer = jnp.asarray(rule(jnp.asarray(x, float)))
+        except TypeError as error:
+            error.add_note(f"A function in {name} receives floats. For logic, write (x[0] == 1) & (x[1] == 0).")
+            raise
         if answer.shape or answer.dtype != bool:
             got = f"{answer.dtype}{list(answer.shape)}"
             raise TypeError(f"a function in {name} must return one Boolean, as `x[0] > 0` does, got {got}")
         return answer
 
     return checked
-
-
-def on_bits(name: str, rule: object, bits: int) -> Predicate:
-    """`as_function` for an x of 0s and 1s, which a function receives as Booleans.
-
-    A function that returns a Boolean when given numbers receives numbers instead. The reason is that an expression
-    such as `x[0] + x[1] == 1` has a different meaning on Booleans.
-    """
-    function = as_function(name, rule, bits)
-
-    def answer(x: Array) -> Array:
-        with contextlib.suppress(Exception):  # an error that is not about the input's type is raised again below
-            return function(jnp.asarray(x, float))
-        return function(jnp.asarray(x, bool))
-
-    return answer
 
 
 def renamed(text: str, names: Sequence[str]) -> str:

@@ -63,6 +63,7 @@ def test_returns_on_the_papers_environment_by_hand():
         (lambda: envs.Associative(2, inputs=[[0, 1, 1]]), ValueError, "each of the 2 bits"),
         (lambda: envs.Associative(2, inputs=lambda key: jnp.ones(2)), TypeError, "2 Booleans"),
         (lambda: envs.Associative(2, lambda x: x[0] - 0.5).expected_return(), TypeError, "one Boolean"),
+        (lambda: envs.Associative(2, lambda x: x[0] & ~x[1]).expected_return(), TypeError, "receives floats"),
         (lambda: envs.Associative(50).expected_return(), ValueError, r"2\^50 inputs cannot be listed"),
         (lambda: envs.Associative(2).expected_return(lambda x: 2), ValueError, r"policy\[0\] must be in \[0, 1\]"),
         (lambda: envs.Associative(2).expected_return([0.5] * 4), ValueError, "whole numbers"),
@@ -82,9 +83,9 @@ def test_bad_input_is_named(call, error, message):
 @pytest.mark.parametrize(
     ("target", "truth"),
     [
-        (lambda x: x[0] & ~x[1], [0, 1, 0, 0]),
-        (lambda x: x[0], [0, 1, 0, 1]),
-        (lambda x: ~x[1], [1, 1, 0, 0]),
+        (lambda x: (x[0] == 1) & (x[1] == 0), [0, 1, 0, 0]),
+        (lambda x: x[0] > 0, [0, 1, 0, 1]),
+        (lambda x: ~x.astype(bool)[1], [1, 1, 0, 0]),
         (lambda x: x[0] + x[1] == 1, [0, 1, 1, 0]),
         (lambda x: x[0] - x[1] > 0, [0, 1, 0, 0]),
         (lambda x: x @ x > 1, [0, 0, 0, 1]),

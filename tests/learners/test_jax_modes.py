@@ -72,7 +72,7 @@ PAIRS |= {
     "uniform prior": (envs.Drifting(envs.Uniform(3, 0.1, 0.9), std=0.5), learners.Uniform()),
     "weights": (envs.Linear(3, 2, weights=PAYOFFS), learners.Uniform()),
     "ones": (envs.Associative(2, hypotheses.Conjunctions(1), PAYOFFS, ones=[0.2, 0.7]), learners.Uniform()),
-    "inputs": (envs.Associative(2, lambda x: ~x[0], PAYOFFS, None, [[0, 1], [1, 1]], [1, 2]), learners.Uniform()),
+    "inputs": (envs.Associative(2, lambda x: x[0] == 0, PAYOFFS, None, [[0, 1], [1, 1]], [1, 2]), learners.Uniform()),
     "awake": (envs.Sleeping(envs.Sleeping(COINS, [1, 0.5, 0]), np.ones((10, 3))), learners.Uniform()),
     "Boolean rows": (envs.Classification(np.eye(3), [0, 1, 2], replace_rows=True), learners.ABPNaive(1, 1)),
 }
