@@ -5,7 +5,7 @@ import datetime
 import functools
 import re
 import reprlib
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ import pandas as pd
 
 from jaxbandit.core.protocols import Environment
 from jaxbandit.data import Log, Preprocessing, requirements
+from jaxbandit.data.lookup import Lookup
 
 
 def numbered_features(count: int) -> tuple[str, ...]:
@@ -47,19 +48,22 @@ class Contexts:
         return cls(tuple(labels.names), tuple(tuple(map(_text, row)) for row in rows))
 
     @functools.cached_property
-    def _positions(self) -> dict[tuple[str, ...], int]:
-        return {row: position for position, row in enumerate(self.values)}
+    def _index(self) -> tuple[list[Lookup], dict[tuple[int, ...], int]]:
+        """A lookup of each column's values, and the number of each context by the places of its values in them."""
+        lookups, places = [], []
+        for column in zip(*self.values, strict=True):
+            codes, texts = pd.factorize(np.array(column, object))
+            # Such a column held numbers, so another table may write its 9 as 09.
+            is_whole = all(re.fullmatch(r"|0|-?[1-9]\d{0,99}", text) for text in texts)
+            lookups.append(Lookup([int(text) if is_whole and text else text for text in texts]))
+            places.append(codes.tolist())
+        return lookups, {row: number for number, row in enumerate(zip(*places, strict=True))}
 
-    @functools.cached_property
-    def _whole_numbers(self) -> list[bool]:
-        """Whether each column holds only plain whole numbers. Another table may then write its 9 as 09."""
-        return [all(re.fullmatch(r"|0|-?[1-9]\d*", x) for x in column) for column in zip(*self.values, strict=True)]
-
-    def _position(self, row: Iterable[object]) -> int:
-        if (texts := tuple(map(_text, row))) not in self._positions and len(texts) == len(self.columns):
-            pairs = zip(texts, self._whole_numbers, strict=True)
-            texts = tuple(str(int(text)) if whole and text.isdecimal() else text for text, whole in pairs)
-        return self._positions.get(texts, -1)
+    def _position(self, row: Sequence[object]) -> int:
+        lookups, numbers = self._index
+        if len(row) != len(lookups):
+            return -1
+        return numbers.get(tuple(known.places([_text(x)])[0] for known, x in zip(lookups, row, strict=True)), -1)
 
     def number(self, context: object) -> int:
         """The number of one context, from its value or its tuple of values."""

@@ -10,8 +10,7 @@ from jax import Array, lax
 from jaxbandit.agent import adapting, matching, off_policy
 from jaxbandit.agent.host_loop import Chunk, HostLoop
 from jaxbandit.agent.labels import Contexts, Labels
-from jaxbandit.agent.problems import Problem
-from jaxbandit.agent.record import Record
+from jaxbandit.agent.record import Problem, Record
 from jaxbandit.agent.steps import Steps
 from jaxbandit.core import checks
 from jaxbandit.core.protocols import Learner
@@ -156,5 +155,5 @@ def trained(log: Log, start: Learner | Record, horizon: int | None, seed: int | 
         rows = _rows(log, start)
         _check_learner(log, start, steps)
         record = _fed(start, steps, rows, order)
-    problem = log._origin if isinstance(log._origin, Problem) else record.problem
+    problem = log._origin.problem if isinstance(log._origin.problem, Problem) else record.problem
     return record._replace(seen=(*record.seen, seen.Seen.of(log, order[: record.t - start.t])), problem=problem)

@@ -1,7 +1,6 @@
 """Matches a log to a learner or an agent. In each function, `owner` is the agent's name for messages."""
 
 import dataclasses
-from collections.abc import Collection
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from jaxbandit.agent.record import Record
 from jaxbandit.core.protocols import Learner
 from jaxbandit.core.records import Spec
 from jaxbandit.data import Log, requirements
-from jaxbandit.data.preprocessing import Preprocessing, matching, matrix
+from jaxbandit.data.preprocessing import Preprocessing, matching, matrix, unscaled
 from jaxbandit.data.readers.table import Table
 from jaxbandit.engine.contexts import inputs
 
@@ -89,15 +88,11 @@ def _contexts(log: Log, count: int, known: Contexts | None, owner: str) -> np.nd
     return np.array(labels.tolist(), int)[codes]
 
 
-def _without(plan: Preprocessing, options: Collection[str]) -> Preprocessing:
-    """`plan` as it would be with these `options` of `data.log` set to False."""
-    steps = tuple(
-        step._replace(treatment="as given", mean=0.0, scale=1.0)
-        if step.treatment == "standardised" and "standardize" in options
-        else step
-        for step in plan.steps
-    )
-    return dataclasses.replace(plan, steps=steps, constant=plan.constant and "constant" not in options)
+def _as_asked(log: Log) -> Preprocessing:
+    """The log's preprocessing, without the scaling and the constant unless the user asked for them."""
+    defaults, plan = log._origin.defaults, log.preprocessing
+    plan = unscaled(plan, dates=False) if "standardize" in defaults else plan
+    return dataclasses.replace(plan, constant=plan.constant and "constant" not in defaults)
 
 
 def _first_plan(log: Log, record: Record, owner: str) -> Preprocessing:
@@ -106,7 +101,7 @@ def _first_plan(log: Log, record: Record, owner: str) -> Preprocessing:
     Its features have a meaning that the log does not know, so the columns get only what the user asked for. Only a new
     agent with a `Spec` may be meant for the log's own features.
     """
-    asked, count = _without(log.preprocessing, log._defaults), record.spec.features
+    asked, count = _as_asked(log), record.spec.features
     for plan in [asked] if record.t or record.from_env else [asked, log.preprocessing]:
         if len(plan.features) == count:
             return plan
@@ -120,7 +115,7 @@ def _features(log: Log, plan: Preprocessing, owner: str) -> np.ndarray:
     """The features that `plan` makes from the log's columns, which it finds by name."""
     if plan == log.preprocessing:
         return log.features
-    given = dataclasses.replace(log, preprocessing=_without(log.preprocessing, log._defaults))
+    given = dataclasses.replace(log, preprocessing=_as_asked(log))
     columns, numbered = [step.column for step in plan.steps], numbered_features(len(plan.features))
     simulated = given.preprocessing.features == numbered
     if plan == given.preprocessing or (simulated and set(columns) != set(numbered)):

@@ -10,6 +10,7 @@ from jaxbandit.core import checks
 from jaxbandit.core.component import static
 from jaxbandit.core.protocols import Environment, Learner, SlateLearner
 from jaxbandit.core.records import Decision, Feedback, Observation, Spec
+from jaxbandit.data.lookup import places
 from jaxbandit.engine import contract
 from jaxbandit.engine.contexts import SameRewards, Wrapper, inputs
 from jaxbandit.engine.identification import can_stop
@@ -92,7 +93,7 @@ def of(record: Record, env: Environment) -> Learner:
     names, plan, _ = Labels.of(env)
     # Arms that are only numbered match any others by position.
     named = [arms for arms in (record.labels.arms, names) if arms and arms != tuple(range(spec.arms))]
-    if len({tuple(map(str, arms)) for arms in named}) > 1:
+    if len(named) == 2 and places(named[1], named[0]) != list(range(spec.arms)):
         raise ValueError(
             f"env has the arms {list(named[1][:20])}, but the agent has {list(named[0][:20])}. "
             "Read the agent's log with data.log(..., arms=env.names)."

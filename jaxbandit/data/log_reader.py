@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from jaxbandit.core import checks
+from jaxbandit.data import lookup
 from jaxbandit.data import preprocessing as preparing
-from jaxbandit.data.logs import Log
+from jaxbandit.data.logs import Log, Origin, Rows
 from jaxbandit.data.preprocessing import Preprocessing
 from jaxbandit.data.propensities import checked
 from jaxbandit.data.readers import cells, columns, footers, names, quantities
@@ -28,7 +29,7 @@ def _among(table: Table, column: int, arms: int | Iterable[Hashable]) -> Levels:
     known = tuple(arm.item() if isinstance(arm, np.number | np.bool_ | np.str_) else arm for arm in arms)
     if len({cells.tidy(name) if isinstance(name, str) else name for name in known}) < len(known):
         raise ValueError(f"arms must be different from each other, got {reprlib.repr(known)}")
-    actions = names.among(table, column, known, as_arms=True)
+    actions = lookup.among(table, column, known, as_arms=True)
     columns.refuse_empty(table, column, actions.codes < 0)
     if len(actions.names) > len(known):
         row = int((actions.codes >= len(known)).argmax())
@@ -179,6 +180,6 @@ def log(
     tidied, times = _tidied(preprocessing, values, rows), None if clock is None else times_in(table, clock)
     groups = None if user is None else names.groups(table, user).to_categorical()
     decisions = actions.codes, paid, propensities, actions.names
-    result = Log(*decisions, tidied, preprocessing, times=times, groups=groups, _defaults=defaults)
-    vars(result).update(_table_index=table.frame.index, _read_from_file=not isinstance(source, pd.DataFrame))
-    return checked(result)
+    origin = Origin(defaults, is_file=not isinstance(source, pd.DataFrame))
+    result = Log(*decisions, tidied, preprocessing, times=times, groups=groups, _origin=origin)
+    return checked(result._holding(Rows(labels=table.frame.index)))

@@ -5,6 +5,7 @@ import datetime
 import functools
 import reprlib
 from collections.abc import Hashable, Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,34 @@ from jaxbandit.data.readers.columns import Levels
 from jaxbandit.data.readers.dates import Dates
 
 MOST_CONTEXTS = 100_000
+
+
+class Origin(NamedTuple):
+    """How a log was made. A copy from `dataclasses.replace` keeps this.
+
+    Attributes:
+        defaults: The options of `data.log` that the user left out.
+        is_file: Whether the table was a file, whose rows may have lost their labels.
+        problem: Where a simulated log left its environment.
+    """
+
+    defaults: tuple[str, ...] = ()
+    is_file: bool = False
+    problem: object = None
+
+
+class Rows(NamedTuple):
+    """Which rows a log holds. A copy from `dataclasses.replace` drops this, because it may hold other rows.
+
+    Attributes:
+        labels: The index of the table that it was read from, if it was not split.
+        whole: The log that this one was split from, if any.
+        positions: Each row's position in `whole`.
+    """
+
+    labels: pd.Index | None = None
+    whole: "Log | None" = None
+    positions: np.ndarray | None = None
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
@@ -45,8 +74,14 @@ class Log:
     preprocessing: Preprocessing
     times: np.ndarray | None = dataclasses.field(default=None, kw_only=True)
     groups: pd.Categorical | None = dataclasses.field(default=None, kw_only=True)
-    _defaults: tuple[str, ...] = dataclasses.field(default=(), kw_only=True)  # options that the user left out
-    _origin: object = dataclasses.field(default=None, kw_only=True)  # where a simulated log left its environment
+    _origin: Origin = dataclasses.field(default=Origin(), kw_only=True)
+    _held: Rows = dataclasses.field(default=Rows(), init=False)
+
+    def _holding(self, rows: Rows) -> "Log":
+        """A copy that knows which `rows` it holds."""
+        log = dataclasses.replace(self)
+        object.__setattr__(log, "_held", rows)
+        return log
 
     def __len__(self) -> int:
         return len(self.actions)
@@ -92,32 +127,26 @@ class Log:
     @property
     def _whole(self) -> "Log":
         """The log that this one was split from. If it was not split, this is the log itself."""
-        return vars(self).get("_split_from", self)
+        return self if self._held.whole is None else self._held.whole
 
     @property
     def _rows(self) -> np.ndarray:
         """Each row's position in `_whole`."""
-        return vars(self).get("_split_rows", np.arange(len(self)))
+        return np.arange(len(self)) if self._held.positions is None else self._held.positions
 
     @property
     def _index(self) -> pd.Index:
         """Each row's label in the table that it was read from."""
         if self._whole is not self:
             return self._whole._index[self._rows]
-        return vars(self).get("_table_index", pd.RangeIndex(len(self)))
-
-    @property
-    def _is_file(self) -> bool:
-        """Whether the table was a file, whose rows may have lost their labels."""
-        return vars(self._whole).get("_read_from_file", False)
+        return pd.RangeIndex(len(self)) if self._held.labels is None else self._held.labels
 
     def _part(self, rows: np.ndarray) -> "Log":
         context = self.context.iloc[rows].reset_index(drop=True)
         names = "actions", "rewards", "propensities", "times", "groups"
         by_row = {name: column[rows] for name in names if (column := getattr(self, name)) is not None}
         part = dataclasses.replace(self, context=context, **by_row)
-        vars(part).update(_split_from=self._whole, _split_rows=self._rows[rows])
-        return part
+        return part._holding(Rows(whole=self._whole, positions=self._rows[rows]))
 
     def split(
         self,

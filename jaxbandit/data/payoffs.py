@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from jaxbandit.core import checks
-from jaxbandit.data.readers import names
+from jaxbandit.data.lookup import places
 
 Payoff: TypeAlias = float | Sequence[float] | Mapping[float, float]
 """A number, a list of equally likely numbers, or `{number: probability}`."""
@@ -66,7 +66,7 @@ def distributions(
         if not isinstance(paid, Mapping):  # a list is ambiguous: one payoff per class, or one random payoff
             raise ValueError(f"payoffs[{arm!r}] must be one number, or a dict by class, got {reprlib.repr(paid)}")
         keys = list(paid)
-        for row, (label, index) in enumerate(zip(classes, names.places(classes, keys, by_value=True), strict=True)):
+        for row, (label, index) in enumerate(zip(classes, places(classes, keys), strict=True)):
             if index < 0:
                 raise ValueError(
                     f"payoffs[{arm!r}] must have a payoff for each of the classes {reprlib.repr(classes)}, "

@@ -10,11 +10,11 @@ import pandas as pd
 
 from jaxbandit.core import checks
 from jaxbandit.data.blocks import blocks
+from jaxbandit.data.lookup import among
 from jaxbandit.data.readers import dates, quantities, times
 from jaxbandit.data.readers.columns import Levels
 from jaxbandit.data.readers.dates import Dates
 from jaxbandit.data.readers.features import Values, values_of
-from jaxbandit.data.readers.names import among
 from jaxbandit.data.readers.options import Options
 from jaxbandit.data.readers.table import Source, Table
 from jaxbandit.support.warn import warn
@@ -77,7 +77,7 @@ class Step(NamedTuple):
     def names(self) -> list[str]:
         names = [f"{self.column}={level}" for level in self.levels] if self.treatment == "one-hot" else [self.column]
         names += [f"{self.column} ({cycle} {f})" for cycle in _CYCLES.get(self.treatment, ()) for f in ("sin", "cos")]
-        return names + [f"{self.column} is empty"] * bool(self.empty)
+        return [*names, f"{self.column} is empty"] if self.empty else names
 
     def write(self, values: Values, part: slice, out: np.ndarray) -> None:
         """Write the features of the rows `part` into `out`, which holds zeros."""
@@ -116,7 +116,8 @@ class Preprocessing:
     @property
     def features(self) -> tuple[str, ...]:
         """The names of the features, in order."""
-        return (*(name for step in self.steps for name in step.names), *["constant"] * self.constant)
+        names = tuple(name for step in self.steps for name in step.names)
+        return (*names, "constant") if self.constant else names
 
     def to_frame(self) -> pd.DataFrame:
         """Return a DataFrame with one row for each column of the table.
@@ -162,13 +163,17 @@ class Preprocessing:
     def __repr__(self) -> str:
         groups: dict[str, list[str]] = {}
         for step in self.steps:
-            groups.setdefault(step.treatment, []).append(step.column + f" ({len(step.levels)})" * bool(step.levels))
+            name = f"{step.column} ({len(step.levels)})" if step.levels else step.column
+            groups.setdefault(step.treatment, []).append(name)
         if filled := [f"{step.column} ({step.empty:,})" for step in self.steps if step.empty]:
             groups["empty cells filled and flagged"] = filled
         lines = [f"{len(self.features):,} feature(s) from {len(self.steps):,} column(s)"]
         for treatment, names in groups.items():
-            lines.append(f"{treatment}: {', '.join(names[:25])}" + f" and {len(names) - 25} more" * (len(names) > 25))
-        return "\n  ".join([*lines, *["added a constant"] * self.constant, *self.notes])
+            more = f" and {len(names) - 25} more" if len(names) > 25 else ""
+            lines.append(f"{treatment}: {', '.join(names[:25])}{more}")
+        if self.constant:
+            lines.append("added a constant")
+        return "\n  ".join([*lines, *self.notes])
 
 
 def plan(
@@ -188,9 +193,22 @@ def plan(
     values = {table.names[position]: values_of(table, position, position == time) for position in chosen}
     blank = [name for name, found in values.items() if _empty(found).all()]
     values = {name: found for name, found in values.items() if name not in blank}
-    notes = [*table.notes, *notes, *[f"left out, since every cell is empty: {', '.join(blank)}"] * bool(blank)]
+    notes = [*table.notes, *notes]
+    if blank:
+        notes.append(f"left out, since every cell is empty: {', '.join(blank)}")
     steps = tuple(Step.of(name, found, one_hot, standardize) for name, found in values.items())
     return Preprocessing(steps, checks.flag("constant", constant), tuple(notes)), list(values.values())
+
+
+def unscaled(preprocessing: Preprocessing, *, dates: bool) -> Preprocessing:
+    """`preprocessing` with numbers in their own units, as `standardize=False` gives them. `dates` become days too."""
+
+    def own_units(step: Step) -> Step:
+        if step.treatment == "standardised":
+            return step._replace(treatment="as given", mean=0.0, scale=1.0)
+        return step._replace(mean=0.0, scale=1.0) if dates else step
+
+    return dataclasses.replace(preprocessing, steps=tuple(map(own_units, preprocessing.steps)))
 
 
 def positions(preprocessing: Preprocessing, table: Table) -> list[int]:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from jaxbandit.core import checks
 from jaxbandit.data.logs import MOST_CONTEXTS, Log
-from jaxbandit.data.readers.names import places
+from jaxbandit.data.lookup import places
 
 
 def checked(log: Log) -> Log:
@@ -41,7 +41,7 @@ def with_arms(log: Log, count: int, owner: str) -> Log:
 
 def with_names(log: Log, names: Sequence[Hashable]) -> Log | None:
     """`log` with the arms `names`, in that order; None if it has an arm that is not among them."""
-    moved = np.array(places(log.arms, names, by_value=True))
+    moved = np.array(places(log.arms, names))
     if moved.min() < 0:
         return None
     return dataclasses.replace(log, actions=moved[log.actions], arms=tuple(names))

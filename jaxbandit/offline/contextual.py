@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from jaxbandit.data import Log
-from jaxbandit.data.readers.names import places
+from jaxbandit.data.lookup import places
 from jaxbandit.support.warn import warn
 
 
@@ -38,7 +38,7 @@ def positions(log: Log, contexts: pd.Index, has_default: bool, owner: str) -> np
     for name in names:  # in both lists, an empty cell has the code -1
         codes, values = pd.factorize(log.context[name])
         levels, known = pd.factorize(contexts.get_level_values(name))
-        matches = places(values.tolist(), known.tolist(), by_value=True)
+        matches = places(values.tolist(), known.tolist())
         ours.append(np.array([*(len(known) if place < 0 else place for place in matches), -1])[codes])
         theirs.append(levels)
     found = pd.MultiIndex.from_arrays(theirs).get_indexer(pd.MultiIndex.from_arrays(ours))

@@ -42,7 +42,7 @@ def positions(log: Log, index: pd.Index, owner: str) -> np.ndarray | slice:
     if not index.is_unique or (None in index.names and not whole.is_unique):
         raise refusal("labels repeat")
     # The target may have been sorted after the file was read, or its table before the file was saved.
-    is_numbered = log._is_file and whole.equals(pd.RangeIndex(len(whole)))
+    is_numbered = log._origin.is_file and whole.equals(pd.RangeIndex(len(whole)))
     if is_numbered and not index.is_monotonic_increasing:
         raise ValueError(
             f"{owner} has the index {reprlib.repr(index[:9].tolist())}, but the log's file has none. So it could be "

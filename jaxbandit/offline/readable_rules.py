@@ -10,6 +10,7 @@ from jaxbandit.backend import programs
 from jaxbandit.core import checks
 from jaxbandit.core.records import Spec
 from jaxbandit.data import Log, requirements
+from jaxbandit.data.preprocessing import unscaled
 from jaxbandit.data.propensities import ROUNDING
 from jaxbandit.engine.setup import as_array, as_arrays
 from jaxbandit.hypotheses import Conjunctions, HypothesisClass, Stumps
@@ -89,8 +90,7 @@ def rules(log: Log, hypotheses: HypothesisClass | None = None, *, min_count: int
 def _in_own_units(log: Log, hypotheses: HypothesisClass | None) -> tuple[Log, HypothesisClass | None]:
     """`log` with no scaling and no constant, which would only make a rule unreadable."""
     plan = log.preprocessing
-    steps = tuple(step._replace(mean=0.0, scale=1.0) for step in plan.steps)
-    plain = dataclasses.replace(log, preprocessing=dataclasses.replace(plan, steps=steps, constant=False))
+    plain = dataclasses.replace(log, preprocessing=dataclasses.replace(unscaled(plan, dates=True), constant=False))
     if isinstance(hypotheses, Stumps) and plan.steps:
         cuts = np.shape(hypotheses.thresholds)[-1]
         if np.array_equal(hypotheses.thresholds, Stumps.at_quantiles(log.features, cuts).thresholds):

@@ -63,4 +63,5 @@ def simulate_log(
     log = data.log(table, context=features or discrete, arms=spec.arms, **given)
     if features and discrete:
         log = dataclasses.replace(log, context=pd.concat([log.context, contexts], axis=1))
-    return dataclasses.replace(log, arms=own.arms or Labels.of(env).arms or log.arms, times=times, _origin=problem)
+    origin = log._origin._replace(problem=problem)
+    return dataclasses.replace(log, arms=own.arms or Labels.of(env).arms or log.arms, times=times, _origin=origin)

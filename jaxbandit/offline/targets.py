@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike
 
 from jaxbandit.core import checks
 from jaxbandit.data import Log, requirements
+from jaxbandit.data.lookup import places
 from jaxbandit.data.payoffs import Name
 from jaxbandit.data.readers import cells
-from jaxbandit.data.readers.names import places
 from jaxbandit.offline import contextual, indexed
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ def _by_name(log: Log, frame: pd.DataFrame, owner: str) -> tuple[Log, np.ndarray
         raise ValueError(f"{owner} names an arm twice: {reprlib.repr(names)}")
     if len(names) > len(log.arms):
         log = requirements.with_names(log, names) or log
-    columns = places(log.arms, names, by_value=True)
+    columns = places(log.arms, names)
     for unknown in _others(columns, len(names)):
         checks.choice(f"an arm of {owner}", str(names[unknown]), [str(arm) for arm in log.arms])
     return log, _take(frame.to_numpy(float), columns)
@@ -67,7 +67,7 @@ def tables(log: Log, policies: Mapping[str, Target], seed: int, draws: int | Non
     arms, matched = list(log.arms), []
     for owner, policy in policies.items():
         own, table = _probabilities(log, policy, seed, draws, owner)
-        columns = places(arms, own.arms, by_value=True)
+        columns = places(arms, own.arms)
         unplayed = _others(columns, len(own.arms))
         arms += [own.arms[column] for column in unplayed]
         matched.append((table, columns + unplayed))
@@ -78,7 +78,8 @@ def tables(log: Log, policies: Mapping[str, Target], seed: int, draws: int | Non
 def _probabilities(log: Log, target: Target, seed: int, draws: int | None, owner: str) -> tuple[Log, np.ndarray]:
     """Return the log with the target's arms, and the target as one row for all decisions or one row per decision."""
     if not isinstance(target, _TABLES):  # anything else may need JAX, which is slow to import
-        from jaxbandit.offline import Certificate, trained
+        from jaxbandit.offline import trained
+        from jaxbandit.offline.certificates import Certificate
 
         if isinstance(target, Certificate):
             smoothed = (1 - len(target.prior) * target.smoothing) * target.prior + target.smoothing

@@ -1,5 +1,6 @@
 """Training on a log, and going on from there."""
 
+import dataclasses
 import io
 
 import jax
@@ -257,6 +258,14 @@ def test_numbers_as_names_match_another_spelling_of_them():
     later = data.log(io.StringIO("action,reward,hour\n9.90,1,09\n007,0,09\n"), propensity=0.5, context="hour")
     assert later.arms == ("007", "9.90")
     assert jb.train(later, agent).state.states.total.value.tolist() == [[0, 3], [0, 2]]
+    pooled = jb.train(data.log(frame, propensity=0.5), learners.EpsilonGreedy(0.3))
+    assert pooled.warm_start(envs.RewardRows(np.eye(2), np.eye(2), names=["007", "9.90"])).played == 8
+
+
+def test_a_changed_copy_of_a_part_is_a_log_of_its_own():
+    part = LOG.split()[0]
+    agent = jb.train(dataclasses.replace(part, rewards=10 * part.rewards), learners.EpsilonGreedy(0.3))
+    assert agent.t == len(part) and agent.spec.rewards[1] >= 10 * part.rewards.max()
 
 
 def test_a_nan_names_its_row():

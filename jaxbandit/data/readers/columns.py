@@ -38,7 +38,7 @@ class Text:
             self.codes, distinct = pd.factorize(series)
         except (TypeError, NotImplementedError):
             raise TypeError(f"column {table.names[column]!r} must hold one number or word in each row") from None
-        self.values = distinct.tolist() + [""] * bool(self.codes.min() < 0)  # at index -1
+        self.values = [*distinct.tolist(), ""] if self.codes.min() < 0 else distinct.tolist()  # at index -1
         self.written = [cells.tidy(str(value)) for value in self.values]
 
     @functools.cached_property
@@ -103,7 +103,8 @@ def require(table: Table, column: int, values: np.ndarray, good: np.ndarray, rul
     """Raise an error for the first row that is not `good`. The message states the `rule` that it breaks."""
     if not good.all():
         row, others = int(good.argmin()), int((~good).sum()) - 1
-        refuse(table, row, column, f"{rule}, got {values[row]:g}" + f" (and {others:,} more rows)" * bool(others))
+        more = f" (and {others:,} more rows)" if others else ""
+        refuse(table, row, column, f"{rule}, got {values[row]:g}{more}")
 
 
 def refuse_empty(table: Table, column: int, empty: np.ndarray) -> None:

@@ -79,5 +79,5 @@ def readings(parts: list[tuple[str, ...]], dayfirst: bool | None) -> dict[str, n
     if dayfirst is not None:
         orders = ["day" if dayfirst else "month"]
     else:
-        orders = ["day", "month", *["year"] * any("-" in day for day in days)]
+        orders = ["day", "month", "year"] if any("-" in day for day in days) else ["day", "month"]
     return {order: read(order) for order in orders}

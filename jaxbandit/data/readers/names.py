@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Hashable, Sequence
 from decimal import Decimal
-from numbers import Real
 
 import numpy as np
 import pandas as pd
@@ -17,7 +16,7 @@ _WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,99})(?:[.,]0{1,2})?")
 _SHORTENED = re.compile(r"-?[1-9][.,][0-9]+[eE]\+(1[1-9]|[2-9][0-9])")  # as spreadsheets save 12 digits or more
 
 
-def _spelt_number(text: str) -> float | None:
+def spelt_number(text: str) -> float | None:
     """The number or Boolean that `text` is, if it would be written back in the same way, apart from a final .0."""
     if whole := _WHOLE.fullmatch(text):
         return int(whole[1])
@@ -29,7 +28,7 @@ def _spelt_number(text: str) -> float | None:
     return value if str(value) == text.replace(",", ".") and abs(value) < cells.EXACT else None
 
 
-def _any_number(text: str) -> float | None:
+def any_number(text: str) -> float | None:
     """The number that `text` is, however it is written."""
     if not (marks := cells.marks(text := cells.plain(text))):
         return None
@@ -55,7 +54,7 @@ def _comparable(cell: object) -> object:
     return str(cell) if isinstance(cell, bool) else cell
 
 
-def _read(table: Table, column: int) -> Levels | Text:
+def distinct_values(table: Table, column: int) -> Levels | Text:
     """A column's distinct values, with nothing lost: as numbers if that is their type, and otherwise as text."""
     series = columns.series_of(table, column)
     if table.parsed:
@@ -91,9 +90,9 @@ def _sorted(text: Text) -> Levels:
     order: Sequence[int] = range(len(names))
     is_text = not table.parsed and all(isinstance(value, str) for value in text.values)
     is_text = is_text and not (table.written and columns.holds_numbers(columns.series_of(table, column)))
-    if not is_text and (values := _all(_spelt_number, spellings)) and _are_apart(values):
+    if not is_text and (values := _all(spelt_number, spellings)) and _are_apart(values):
         names, order = values, sorted(order, key=values.__getitem__)
-    elif not columns.is_declared(table, column) and (values := _all(_any_number, spellings)):
+    elif not columns.is_declared(table, column) and (values := _all(any_number, spellings)):
         order = sorted(order, key=values.__getitem__)
     codes = {spellings[old]: new for new, old in enumerate(order)}
     return Levels(np.array([codes.get(x, -1) for x in text.written])[text.codes], tuple(names[i] for i in order))
@@ -130,13 +129,13 @@ def of_text(text: Text) -> Levels:
 
 def categories(table: Table, column: int) -> Levels:
     """A column as categories, whatever it holds."""
-    found = _read(table, column)
+    found = distinct_values(table, column)
     return of_text(found) if isinstance(found, Text) else found
 
 
 def _complete(table: Table, column: int) -> Levels | Text:
-    """The result of `_read` for a column that needs a name in every row."""
-    found = _read(table, column)
+    """The result of `distinct_values` for a column that needs a name in every row."""
+    found = distinct_values(table, column)
     columns.refuse_empty(table, column, found.codes < 0)
     if isinstance(found, Text):
         if "" in found.written:
@@ -163,41 +162,3 @@ def groups(table: Table, column: int) -> Levels:
     """A column of identifiers. There can be any number of them, and aB differs from ab."""
     found = _complete(table, column)
     return _sorted(found) if isinstance(found, Text) else found
-
-
-def places(names: Sequence[Hashable], known: Sequence[Hashable], by_value: bool = False) -> list[int]:
-    """The position of each of the `names` among the `known` ones, or -1. No two names get the same position.
-
-    A name matches what is written in the same way, or else the plain number that it is: 1.0 matches 1. With
-    `by_value`, any spelling of a number matches a known name that has the type of a number: 9.90 matches 9.9.
-    """
-    by_text = {cells.tidy(str(name)): place for place, name in enumerate(known)}
-    by_number: dict[Hashable, int] = {
-        _spelt_number(name) if isinstance(name, str) else name: place for place, name in enumerate(known)
-    }
-    by_number.pop(None, None)
-    typed: dict[Hashable, int] = {x: i for i, x in enumerate(known) if by_value and isinstance(x, Real)}
-    texts = [cells.tidy(str(name)) for name in names]
-    found = [by_text.pop(text, -1) for text in texts]
-    taken = set(found)
-    for index, text in enumerate(texts):
-        if found[index] < 0:
-            place = by_number.get(_spelt_number(text), typed.get(_any_number(text), -1))
-            if place not in taken:
-                found[index] = place
-                taken.add(place)
-    return found
-
-
-def among(table: Table, column: int, known: Sequence[Hashable], as_arms: bool = False) -> Levels:
-    """A column as positions among the `known` names. New names follow them. `as_arms` also matches by value."""
-    found = _read(table, column)
-    if isinstance(found, Text):
-        if as_arms and not {*found.written} <= {*known} and cells.BOOLEANS.keys() >= {*found.plain, *known}:
-            found.written = found.plain
-        codes, spellings = pd.factorize(np.array([name or None for name in found.written], object), sort=True)
-        found = Levels(codes[found.codes], tuple(spellings))
-    positions = np.array([*places(found.names, known, by_value=as_arms), -1])
-    new = np.flatnonzero(positions[:-1] < 0)
-    positions[new] = len(known) + np.arange(len(new))
-    return Levels(positions[found.codes], (*known, *(found.names[index] for index in new)))

@@ -141,7 +141,7 @@ class Table:
         if self.parsed is None:
             return self
         shown = frozenset(mark for i in positions if i not in self.declared for mark in self.parsed.shown[i])
-        notes = ("read commas as decimal marks",) * ("," in (self.options.decimal or shown))
+        notes = ("read commas as decimal marks",) if "," in (self.options.decimal or shown) else ()
         return dataclasses.replace(self, shown=shown, notes=self.notes + notes)
 
     def decimal(self, sign: str) -> str | None:
@@ -190,7 +190,7 @@ class Table:
             near = difflib.get_close_matches(cells.name_key(key), keys, n=1)
             hint = "If the file has no header, give positions." if self.parsed else ""
             hint = f"Did you mean {self.names[keys.index(near[0])]!r}?" if near else hint
-            shown = ", ".join(map(repr, self.names[:30])) + ", ..." * (count > 30)
+            shown = ", ".join(map(repr, self.names[:30])) + (", ..." if count > 30 else "")
             raise ValueError(
                 cells.tidy(f"{argument}={key!r} is not a column; the columns are {shown}. {hint} {remedy}")
             )
