@@ -44,7 +44,7 @@ def run(code, folder):
 @pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: page.name)
 def test_a_pages_code_runs_from_top_to_bottom(page, tmp_path):
     printed = run("\n".join(blocks(page)), tmp_path)
-    assert "Warning: " not in printed or page.name == "agents.md"  # it evaluates a log that is too small
+    assert "Warning: " not in printed
 
 
 @pytest.mark.manual

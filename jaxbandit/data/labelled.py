@@ -80,8 +80,9 @@ def classification(
             column of dates must show the order.
         sheet: The name or position of a workbook's sheet. By default, it is the sheet with the columns that you named.
         payoffs: Your own arms, and what each one pays for each class. Give `{arm: {class: payoff}}`, or a DataFrame
-            or array with one row per class and one column per arm. A payoff is a number, a list of equally likely
-            numbers, or `{number: probability}`. Regret is measured against the best mean payoff for the row's class.
+            or array with one row per class and one column per arm. An array follows the sorted order of the classes.
+            A payoff is a number, a list of equally likely numbers, or `{number: probability}`. Regret is measured
+            against the best mean payoff for the row's class.
 
     Returns:
         An environment like `envs.Classification`. Its `names` are the sorted classes, or the arms of `payoffs`.

@@ -158,11 +158,18 @@ class Log:
     ) -> tuple["Log", "Log"]:
         """Split the log into two parts with no row in common: one for training, and one for evaluation.
 
+        `offline.evaluate` and `train` warn if an agent has already learnt from some rows. They recognise any part of a
+        split, the same table read again, and the same table with more rows at its end. They also recognise a DataFrame
+        that was filtered, sliced or reordered, if it keeps a unique index and the agent was not loaded from a file. It
+        must share enough rows to rule out chance: about 30, of which five have a reward. They do not recognise a log
+        in which each arm always pays the same reward.
+
         Args:
             fraction: The share of the rows that go to the first part. The default is 0.5.
             by: With `"time"`, the first part gets the earliest rows, and rows with the same time stay together.
                 With `"random"`, its rows are chosen at random, and the rows of a group stay together.
             at: The time at which the second part starts, such as `"2024-01-31"`. Use it instead of `fraction`.
+                A time without a time zone is in UTC.
             seed: The seed of a random split.
 
         Returns:

@@ -35,26 +35,40 @@ def evaluate(
     - `dm`: $\frac{1}{n} \sum_i \sum_a \pi(a \mid x_i) \, q(x_i, a)$.
     - `dr`: `dm` plus $\frac{1}{n} \sum_i w_i (r_i - q(x_i, a_i))$.
 
+    The effective sample size is $(\sum_i w_i)^2 / \sum_i w_i^2$.
+
     The rows are divided into folds, and the model for each row is fitted on the other folds. If the log has groups,
     the folds and the intervals keep each group together.
 
     The intervals allow for any reward where the log shows that the target's arm could not be played. You get an
     `OverlapWarning` if the log has too few of the actions that the target would take.
 
+    An agent is matched to the log as follows. If that is not possible, you get an error.
+
+    - Arms are matched by name if it was trained on a log, or on an environment with `names`. Otherwise they are
+      matched to `log.arms` by position.
+    - Features are matched by name if it was trained on a table or a log from `jb.data`, and they get the means, scales
+      and categories of the training data. Otherwise they are matched by position. Numbers are then standardised, and
+      a constant is added, only if you passed that option to `data.log`.
+    - Discrete contexts are matched by column name and value if it was trained on a log. Otherwise the log needs one
+      context column, with the environment's context numbers, counted from 0.
+
     Args:
         log: A log with propensities, from `data.log` or `offline.simulate_log`.
         target: The policy to evaluate. It can be one probability for each of `log.arms`, as a vector or a dict by
             name. It can be an array with one row per decision and one column per arm, or such a DataFrame, which is
-            matched to the log's table by its index. It can be a `Certificate`, or a DataFrame whose index is named
-            after columns of the context. Or it can be a trained `Agent`. If the agent was trained on a table or a
-            log, its arms and columns are matched by name. You get a warning if it was trained on rows of this log.
+            matched to the log's table by its index, also after a split. A file's rows count from 0, and must stay in
+            order. An ambiguous index is an error. It can be a `Certificate`, or a DataFrame with one row per context,
+            whose index is named after the context's columns. Or it can be a trained `Agent`. You get a warning if it
+            was trained on rows of this log.
         baseline: A second policy, in any of the same forms. The estimates are then those of `target` minus those of
             `baseline`. The intervals are paired: a row in which both policies agree adds nothing to them.
         level: The confidence level of the intervals. Each end allows for one extra row with the most extreme reward.
             This keeps the coverage when rewards are rare or weights are large.
         model: A regressor with `fit(x, y)` and `predict(x)`, or a classifier with `predict_proba(x)`. It is copied
-            for each arm and fold. If there are few discrete contexts, the default is the mean reward of each context
-            and arm. Otherwise it is ridge regression.
+            for each arm and fold, and gets `log.features`. The default is the mean reward of each context and arm if
+            the context is one column of categories, or is discrete with five or more rows per context and arm on
+            average. Otherwise it is one ridge regression per arm.
         folds: The number of folds.
         seed: The seed for the folds, and for the draws of an agent whose probabilities have no closed form.
         reward_range: The smallest and the largest possible reward, for the intervals. The default is (0, 1) if all
