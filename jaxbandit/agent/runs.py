@@ -12,7 +12,7 @@ from jax import Array, lax
 from jaxbandit.agent import problems, warm_start
 from jaxbandit.agent.host_loop import Chunk, HostLoop
 from jaxbandit.agent.monte_carlo import MonteCarlo
-from jaxbandit.agent.record import Record
+from jaxbandit.agent.record import Problem, Record
 from jaxbandit.backend import programs
 from jaxbandit.core import checks
 from jaxbandit.core.protocols import Environment, Learner, Metric
@@ -105,7 +105,7 @@ class Run:
         self.row: Row = programs.shapes(self._play, *first)[2]
 
     def _call(self, function: Callable[..., T], *args: PyTree) -> T:
-        return programs.compiled(function, self.setup, *args, owners=self.case.owners)(self.setup, *args)
+        return programs.compiled(function, self.setup, *args, owners=self.case.owners, keep=True)(self.setup, *args)
 
     def _round(self, t: int) -> str:
         return f"round {self._before + t}"
@@ -138,6 +138,6 @@ class Run:
             raise faults.explained(self.case.name, self.seed, f"on feedback after {self._round(self.t)}", fault)
         return state
 
-    def problem(self) -> problems.Problem:
+    def problem(self) -> Problem:
         """After `play`, where the run left its environment."""
         return problems.left(self.case.given[1], self._keys, self.t, self.state.env)

@@ -5,23 +5,51 @@ the code that the user passed. It never imports or evaluates anything that a fil
 """
 
 import dataclasses
-import importlib
-import sys
+import functools
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
 import jax
 import numpy as np
 
+from jaxbandit import envs, hypotheses, learners, prediction, regressors, schedules
+from jaxbandit.agent.warm_start import WarmStart
 from jaxbandit.core.component import Component, settings
+from jaxbandit.core.networks import Layer
 from jaxbandit.core.protocols import Environment
+from jaxbandit.core.summation import Sum
 from jaxbandit.engine.keys import is_key
+from jaxbandit.engine.one_arm import OneArm
+from jaxbandit.envs.slates import FirstClick
+from jaxbandit.learners.stochastic.uniform import AnyAction
+from jaxbandit.prediction.classifiers import Weights
+from jaxbandit.protocols import Interaction, Slate
 from jaxbandit.typing import PyTree
 
 Json: TypeAlias = Any
 """None, a Boolean, a number or text, nested in any way in lists and dicts."""
 
-_PUBLIC = ("envs", "hypotheses", "learners", "prediction", "regressors", "schedules")
+# A file names a class that one of these packages exports by that public name, such as jaxbandit.learners.UCB1.
+_PACKAGES = envs, hypotheses, learners, prediction, regressors, schedules
+# The other classes that a spec or a learner can hold. Saved files have these names, so keep them if a class moves.
+_OTHERS: dict[str, type] = {
+    "jaxbandit.agent.WarmStart": WarmStart,
+    "jaxbandit.core.Interaction": Interaction,
+    "jaxbandit.core.Layer": Layer,
+    "jaxbandit.core.Slate": Slate,
+    "jaxbandit.core.Sum": Sum,
+    "jaxbandit.engine.OneArm": OneArm,
+    "jaxbandit.envs.FirstClick": FirstClick,
+    "jaxbandit.learners.AnyAction": AnyAction,
+    "jaxbandit.prediction.Weights": Weights,
+    "jaxbandit.regressors.Fit": regressors.Fit,
+}
+# What to build in place of the classes that only files of format 1 name. An agent adapts its learner to a slate itself.
+_REPLACED: dict[str, Any] = {
+    "jaxbandit.agent.SlateWarmStart": WarmStart,
+    "jaxbandit.engine.TopK": lambda learner, size: learner,
+    "jaxbandit.learners._AllTied": learners.Uniform,
+}
 _SEQUENCES = {"tuple": tuple, "list": list}
 
 
@@ -35,21 +63,12 @@ def _has_fields(kind: object) -> bool:
     )
 
 
-def _built_in() -> dict[type, str]:
-    """The library's components and named tuples, by names that do not change when a class moves to another file."""
-    packages = {name: importlib.import_module(f"jaxbandit.{name}") for name in _PUBLIC}
-    modules = [module for name, module in list(sys.modules.items()) if name.startswith("jaxbandit.")]
-    found = {
-        kind: f"jaxbandit.{kind.__module__.split('.')[1]}.{kind.__name__}"
-        for module in modules
-        for kind in list(vars(module).values())
-        if _has_fields(kind) and kind.__module__ == module.__name__
-    }
-    for package, module in packages.items():
-        exported = {getattr(module, name): f"jaxbandit.{package}.{name}" for name in module.__all__}
-        found |= {kind: name for kind, name in exported.items() if kind in found}
-    found = {kind: name.replace(".protocols.", ".core.") for kind, name in found.items()}
-    return {kind: name for kind, name in found.items() if not issubclass(kind, Environment)}
+@functools.cache
+def _built_in() -> dict[str, type]:
+    """The library's components and named tuples, by their names in a file."""
+    public = {f"{package.__name__}.{name}": getattr(package, name) for package in _PACKAGES for name in package.__all__}
+    kinds = {name: kind for name, kind in public.items() if _has_fields(kind) and not issubclass(kind, Environment)}
+    return kinds | _OTHERS
 
 
 def _is_array(value: object) -> bool:
@@ -61,7 +80,7 @@ def _name(value: object) -> str:
 
 
 def _defaults(kind: type) -> dict[str, object]:
-    return {field.name: field.default for field in dataclasses.fields(kind)} if issubclass(kind, Component) else {}
+    return {field.name: field.default for field in dataclasses.fields(kind)} if dataclasses.is_dataclass(kind) else {}
 
 
 class Writer:
@@ -69,7 +88,7 @@ class Writer:
 
     def __init__(self) -> None:
         self.arrays: dict[str, np.ndarray] = {}
-        self._names = _built_in()
+        self._names = {kind: name for name, kind in _built_in().items()}
 
     def write(self, value: PyTree, default: object = None) -> Json:
         """Convert `value` to JSON. `default` is the default of the field that holds it."""
@@ -105,7 +124,7 @@ class Reader:
 
     def __init__(self, arrays: Mapping[str, np.ndarray], classes: Iterable[type] = ()) -> None:
         self._arrays = arrays
-        self._classes = {kind.__name__: kind for kind in classes} | {name: kind for kind, name in _built_in().items()}
+        self._classes = {kind.__name__: kind for kind in classes} | _built_in() | _REPLACED
 
     def read(self, saved: Json, like: object = None, place: str = "learner", default: object = None) -> PyTree:
         """The value at `place`. `like` is the user's value for the same place, which supplies any code."""
@@ -130,8 +149,13 @@ class Reader:
     def _instance(self, saved: dict[str, Json], like: object, place: str) -> PyTree:
         name = saved["class"]
         kind = type(like) if isinstance(like, Component) and type(like).__name__ == name else self._classes.get(name)
+        if kind is None and _has_fields(type(like)) and name.endswith(f".{type(like).__name__}"):
+            kind = type(like)  # a private class, such as a built-in learner's state inside a learner of the user's
         if kind is None and name.startswith("jaxbandit."):
-            raise MissingError(f"its {place} is a {name}, which this version of jaxbandit does not have. Upgrade it.")
+            raise MissingError(
+                f"its {place} is a {name}, which this version of jaxbandit does not have. "
+                "Upgrade it, or pass an instance of the whole learner."
+            )
         if kind is None:
             raise MissingError(
                 f"its {place} is of your own class {name}. Pass that class, as in Agent.load(path, {name}), "

@@ -52,7 +52,7 @@ class Steps:
             args = (*self.fixed, *args)
             if (key := (function, form)) not in self._compiled:
                 owners = {"learner": self.given, "spec": self.spec}
-                self._compiled[key] = programs.compiled(function, *args, owners=owners)
+                self._compiled[key] = programs.compiled(function, *args, owners=owners, keep=True)
             return self._compiled[key](*args)
 
     def shapes(self, function: Callable[..., T], *args: PyTree) -> T:

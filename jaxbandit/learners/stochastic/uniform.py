@@ -38,7 +38,7 @@ class Uniform(DistributionLearner):
 
     def prepare(self, spec: Spec, horizon: int) -> Learner:
         rules = spec.interaction
-        return _AnyAction() if (rules.shape or rules.overrides("valid")) and type(self) is Uniform else self
+        return AnyAction() if (rules.shape or rules.overrides("valid")) and type(self) is Uniform else self
 
     def init(self, spec: Spec, key: Key) -> Array:
         return sampling.uniform_over(spec.arms)
@@ -50,7 +50,7 @@ class Uniform(DistributionLearner):
         return state
 
 
-class _AnyAction(Learner):
+class AnyAction(Learner):
     """`Uniform` for an interaction whose actions are arrays, or are not all allowed."""
 
     reads = "anything"
