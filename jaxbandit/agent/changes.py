@@ -14,14 +14,14 @@ from jaxbandit.core.protocols import Learner
 from jaxbandit.engine import identification, rounds, shares
 from jaxbandit.engine.contexts import Wrapper
 from jaxbandit.engine.setup import checked_learner
-from jaxbandit.engine.top_k import TopK
+from jaxbandit.engine.one_arm import OneArm
 
 C = TypeVar("C", bound=Component)
 
 
 def _classes(learner: Learner) -> Iterator[type]:
     yield type(learner)
-    if isinstance(learner, Wrapper | TopK):
+    if isinstance(learner, Wrapper | OneArm):
         yield from _classes(learner.learner)
 
 
@@ -30,7 +30,7 @@ def _as_given(new: C, running: Component, given: Component) -> C:
 
     Those defaults must stay open, so that they can still follow the horizon.
     """
-    if type(running) is not type(given) and isinstance(running, Wrapper | TopK):
+    if type(running) is not type(given) and isinstance(running, Wrapper | OneArm):
         return _as_given(vars(new)["learner"] if type(new) is type(running) else new, running.learner, given)
     if not type(new) is type(running) is type(given):
         return new

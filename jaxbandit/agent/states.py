@@ -13,8 +13,8 @@ from jaxbandit.typing import PyTree
 def _names(tree: PyTree) -> list[str]:
     """Each leaf's path, such as `state.total.value`. A path that repeats gets its position too."""
     paths = [jax.tree_util.keystr(path, simple=True, separator=".") for path, _ in jax.tree.leaves_with_path(tree)]
-    repeats = len(set(paths)) < len(paths)
-    return [f"state.{path}".removesuffix(".") + f"#{place}" * repeats for place, path in enumerate(paths)]
+    names = [f"state.{path}".removesuffix(".") for path in paths]
+    return names if len(set(names)) == len(names) else [f"{name}#{place}" for place, name in enumerate(names)]
 
 
 def to_arrays(tree: PyTree) -> dict[str, np.ndarray]:

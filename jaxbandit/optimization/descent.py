@@ -15,6 +15,7 @@ from jaxbandit.backend import devices
 from jaxbandit.backend.engines import Context
 from jaxbandit.backend.plain import Executable
 from jaxbandit.backend.programs import shapes
+from jaxbandit.engine.identification import can_stop
 from jaxbandit.engine import dependence, faults, memory, rollout, rounds
 from jaxbandit.engine.frozen_draws import frozen_draws
 from jaxbandit.engine.mistakes import user_errors
@@ -87,12 +88,11 @@ class Descent:
     ) -> None:
         self._parameters, self._optimizer, self._problems, self._seed = parameters, optimizer, problems, seed
         self._name = type(parameters.given).__name__
-        if not parameters.setup.spec.interaction.ordinary:
-            raise ValueError(
-                "optimize cannot train on slates: the gradient needs the probability of a whole slate, which no "
-                f"learner reports. {_USE_TUNE}"
-            )
-        if parameters.setup.can_stop:
+        reason = f"the gradient of optimize needs the probability and the mean of one arm per round. {_USE_TUNE}"
+        parameters.setup.spec.interaction.require_ordinary("env", reason)
+        if parameters.setup.env.can_stop:
+            raise ValueError(f"optimize cannot train on an environment that ends its runs. {_USE_TUNE}")
+        if can_stop(parameters.setup.learner):
             raise ValueError(
                 f"optimize cannot train {self._name}, which has a stopping rule: its runs play different numbers of "
                 "rounds, so their regrets cannot be compared. Use jb.tune with variable='stopping_time' or 'error'."
