@@ -58,6 +58,7 @@ if TYPE_CHECKING:
     from jaxbandit.planning import Plan as Plan
     from jaxbandit.planning import plan as plan
     from jaxbandit.results import Result as Result
+    from jaxbandit.results import concat as concat
     from jaxbandit.results import table as table
     from jaxbandit.run.sweeps import simulate as simulate
     from jaxbandit.run.sweeps import sweep as sweep
@@ -101,7 +102,7 @@ _NAMES = {
     "explorer": ("explore",),
     "papers": ("Reproduction", "redraw", "reproduce"),
     "planning": ("Plan", "plan"),
-    "results": ("Result", "table"),
+    "results": ("Result", "concat", "table"),
     "store.loading": ("load",),
     "engine.rollout": ("Rollout", "rollout"),
     "agent.agent": ("Agent",),

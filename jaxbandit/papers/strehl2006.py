@@ -23,8 +23,9 @@ from jaxbandit.run import arguments
 from jaxbandit.run.arguments import Seeds
 from jaxbandit.run.execute import Runner
 from jaxbandit.run.grid import Case, axes_of, cases_of
+from jaxbandit.run.search import search
 from jaxbandit.run.sweeps import run_cases
-from jaxbandit.run.tuning import fresh_seeds, search
+from jaxbandit.run.tuning import fresh_seeds
 from jaxbandit.typing import ArrayLike
 
 ABP, NAIVE = "ABP-Naive", "Bandit-Naive"

@@ -1,8 +1,8 @@
 """What the dimensions of a result mean.
 
-A case is one learner at one grid point and horizon. Two kinds of dimension are treated differently from a grid key.
-Their coordinates have the attribute `role`, which survives a selection. It is `"horizon"` for a list of horizons,
-and `"entry"` for a dimension of an array variable, such as the `arm` of `pulls`.
+A case is one learner on one environment, at one grid point and horizon. Two kinds of coordinate have the attribute
+`role`, which survives a selection. It is `"entry"` for a dimension of an array variable, such as the `arm` of `pulls`.
+It is `"horizon"` for several horizons, which are either a dimension, or one for each label of `env`.
 """
 
 import json
@@ -60,7 +60,34 @@ def dataset(
     data = xr.Dataset(arrays, coords)
     if "horizon" in labels and "horizon" not in config.get("grid", ()) and _ends_at_its_horizons(data):
         data["horizon"].attrs["role"] = "horizon"
+    if isinstance(horizons := config.get("horizon"), dict) and "env" in labels:
+        return with_horizons(data, [horizons[str(label)] for label in labels["env"]])
     return data
+
+
+def with_horizons(data: xr.Dataset, horizons: Sequence[int]) -> xr.Dataset:
+    """`data` with one of `horizons` for each environment."""
+    return played(data.assign_coords(horizon=("env", np.array(horizons), {"role": "horizon"})))
+
+
+def played(data: xr.Dataset) -> xr.Dataset:
+    """`data` without the rounds that no horizon reaches, and the horizons that reach no round."""
+    if role(data, "horizon") != "horizon":
+        return data
+    horizons, rounds = data["horizon"].values, data["t"].values
+    reaching = dict.fromkeys(data["horizon"].dims, horizons >= rounds[0])
+    return data.isel(reaching).isel(t=slice(np.searchsorted(rounds, horizons.max(), side="right")))
+
+
+def changes_env(dim: Hashable, config: Config) -> bool:
+    """Whether the labels of `dim` stand for different environments. Files from releases have no `env_keys`."""
+    return str(dim).partition(".")[0] == "env" or dim in config.get("env_keys", ())
+
+
+def named(data: xr.Dataset, config: Config) -> xr.Dataset:
+    """`data`, with the learner's name as a label even if there is only one learner."""
+    names = list(config.get("learners", ()))
+    return data if "learner" in data.coords or len(names) != 1 else data.assign_coords(learner=names[0])
 
 
 def _clash(key: str, other: str) -> str:
@@ -74,12 +101,18 @@ def _ends_at_its_horizons(data: xr.Dataset) -> bool:
     last, horizons = data["t"].values[-1], data["horizon"]
     if horizons.dtype.kind != "i" or horizons.max() != last:
         return False
-    return bool((data["regret"].isel(t=-1).isnull() == (horizons < last)).all())
+    missing = data["regret"].isel(t=-1).isnull()
+    return bool((missing.all([dim for dim in missing.dims if dim != "horizon"]) == (horizons < last)).all())
 
 
 def role(values: xr.DataArray | xr.Dataset, name: Hashable) -> str | None:
     """`"horizon"`, `"entry"`, or None for any other coordinate."""
     return values[name].attrs.get("role") if name in values.coords else None
+
+
+def fixed(values: xr.DataArray | xr.Dataset) -> dict[str, Any]:
+    """The labels that a selection has fixed."""
+    return {str(name): x.item() for name, x in values.coords.items() if not x.dims}
 
 
 def entries(values: xr.DataArray) -> list[str]:
@@ -102,13 +135,14 @@ def title(values: xr.DataArray) -> str:
 
 def final(values: xr.DataArray) -> xr.DataArray:
     """See `Result.final`."""
-    if "horizon" not in values.dims or role(values, "horizon") != "horizon":
+    if role(values, "horizon") != "horizon" or not values["horizon"].dims:
         return values.isel(t=-1)
+    (dim,) = values["horizon"].dims
     horizons, rounds = values["horizon"].values, values["t"].values
     if len(horizons) > 1 and np.isin(horizons, rounds).all():
-        return values.isel(t=xr.DataArray(np.searchsorted(rounds, horizons), dims="horizon"))
+        return values.isel(t=xr.DataArray(np.searchsorted(rounds, horizons), dims=[dim]))
     # A selection has removed the end of some runs. The others are taken at one round, so that they can be compared.
-    return values.isel(t=-1, horizon=horizons >= rounds[-1])
+    return values.isel({"t": -1, dim: horizons >= rounds[-1]})
 
 
 def when(values: xr.DataArray) -> str:

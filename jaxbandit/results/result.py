@@ -12,8 +12,8 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from jaxbandit.core import checks
-from jaxbandit.results import dimensions, files, ranking, selection, statistics, tables
-from jaxbandit.results.states import LearnerState, States, by_label
+from jaxbandit.results import dimensions, files, naming, ranking, selection, statistics, tables
+from jaxbandit.results.states import LearnerState, Part, Parts, States, by_label
 from jaxbandit.support import html
 from jaxbandit.support.warn import warn
 
@@ -57,18 +57,18 @@ class Result:
         return cls(dimensions.dataset(variables, labels, dims or {}, config), config, states)
 
     def _named(self) -> xr.Dataset:
-        """`data`, with the learner's name as a label even if there is only one learner."""
-        names = list(self.config.get("learners", ()))
-        return (
-            self.data if "learner" in self.data.coords or len(names) != 1 else self.data.assign_coords(learner=names[0])
-        )
+        return dimensions.named(self.data, self.config)
 
     def variable(self, name: str | None = None) -> xr.DataArray:
         """The variable `name` of `data`, or the default one. An unknown name gets an error that lists the known."""
         if name is None:
-            name = ranking.default_variable(ranking.REACTS in self.data and bool(self.data[ranking.REACTS].max()))
+            name = ranking.default_variable(
+                ranking.REACTS in self.data and bool((self.data[ranking.REACTS] == 1).any())
+            )
         values = dimensions.variable(self._named(), checks.choice("variable", name, map(str, self.data.data_vars)))
         if dimensions.final(values).isnull().all():
+            if name in ("regret", "reward") and "env" in values.coords:
+                raise ValueError("no learner in this part of the result played any of its environments")
             raise ValueError(f"no learner in this part of the result has the diagnostic {name!r}")
         timed = name == "stopping_time" and "stopped" in self.data
         if timed and (left := int((dimensions.final(self.data["stopped"]) == 0).sum())):
@@ -125,6 +125,22 @@ class Result:
             **more: The same, as keyword arguments.
         """
         return Result(selection.select(self.data, {**(labels or {}), **more}), self.config, self.states)
+
+    def rename(self, learner: Mapping[str, str] | None = None, env: Mapping[Any, Hashable] | None = None) -> "Result":
+        """Give learners or environments new names, in the data, the config and the states.
+
+        Args:
+            learner: A dictionary from the old names of some learners to their new names.
+            env: The same for environments.
+        """
+        data, config, states = self._named(), self.config, self.states
+        for dim, names in {"learner": learner, "env": env}.items():
+            if names is not None:
+                data, config, old = naming.renamed(data, config, dim, names)
+                states = None if states is None else Parts([Part(states, {dim: old}, {})])
+        return Result(
+            data if "learner" in self.data.coords else data.drop_vars("learner", errors="ignore"), config, states
+        )
 
     def summary(self, variable: str | None = None, level: float = 0.95) -> pd.DataFrame:
         """The mean over seeds, with its confidence interval.

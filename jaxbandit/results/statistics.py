@@ -5,7 +5,6 @@ which `table(mark_best=True)` uses.
 """
 
 import itertools
-import reprlib
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 
 import numpy as np
@@ -15,8 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from jaxbandit.core import checks
 from jaxbandit.intervals import bounds, holm, is_binary, paired
-from jaxbandit.results import dimensions, marks, ranking
-from jaxbandit.results.selection import as_label
+from jaxbandit.results import dimensions, marks, ranking, selection
 
 
 def _case_dims(values: xr.DataArray) -> list[str]:
@@ -46,7 +44,9 @@ class Finals:
             fixed = [name for name, x in values.coords.items() if not x.dims]
             values = values.expand_dims(fixed if fixed and "learner" not in fixed else "learner")
         self.dims = _case_dims(values)
-        self.choices = [dim for dim in self.dims if dimensions.role(values, dim) is None]  # the learner and grid keys
+        self.keys = [dim for dim in self.dims if dimensions.role(values, dim) is None]  # not horizons or entries
+        self.choices = [dim for dim in self.keys if not dimensions.changes_env(dim, config)]  # rows compete along these
+        self.own_horizons = t.dims == ("env",)
         self.levels = [values.get_index(dim).rename(dim) for dim in self.dims]
         self.seeds = values["seed"].values
         samples = values.transpose(*self.dims, "seed").values.reshape(-1, len(self.seeds))
@@ -101,7 +101,7 @@ def summary(finals: Finals, level: float, better: str | None = None, over: Seque
     titles = {"mean": f"mean {finals.title}", "interval": finals.interval(level)}
     if finals.stopped is not None and finals.rule.is_time:
         frame["stopped"] = finals.stopped.mean(axis=1)
-    elif finals.stopped is not None:
+    elif finals.stopped is not None or finals.own_horizons:
         frame["rounds"], titles["rounds"] = finals.runs.rounds.mean(axis=1), "rounds played"
     several = "learner" in finals.dims and len(set(finals.codes[finals.dims.index("learner")])) > 1
     along = [*(["learner"] if several else finals.choices), *over]
@@ -113,25 +113,22 @@ def summary(finals: Finals, level: float, better: str | None = None, over: Seque
 
 def compare(finals: Finals, baseline: Hashable, along: str | None, level: float) -> pd.DataFrame:
     """See `Result.compare`."""
-    candidates = finals.choices or finals.dims
+    candidates = finals.choices or finals.keys or finals.dims
     if along is None and "learner" not in candidates and len(candidates) > 1:
         raise ValueError(f"say what to compare: along must be one of {finals.dims}")
     default = "learner" if "learner" in candidates else candidates[0]
     along = checks.choice("along", default if along is None else along, finals.dims)
     axis = finals.dims.index(along)
     labels, places = finals.levels[axis].tolist(), finals.codes[axis]
-    wanted = as_label(baseline, labels)
     if baseline is None:
         pairs = [pair for group in finals.groups([along]) for pair in itertools.combinations(group, 2)]
-    elif wanted in labels:
-        base = labels.index(wanted)
+    else:
+        (base,) = selection.places("baseline", [baseline], labels)
         if base not in places:
             raise ValueError(f"the baseline {baseline!r} lacks the diagnostic {finals.name!r}")
         pairs = [
             (a, b) for group in finals.groups([along]) for b in group if places[b] == base for a in group if a != b
         ]
-    else:
-        raise ValueError(f"baseline must be one of the {along} labels {labels}, got {reprlib.repr(baseline)}")
     if not pairs:
         having = [labels[i] for i in np.unique(places)]
         raise ValueError(f"a comparison needs two {along} labels that have {finals.name!r}, but only {having} do")
@@ -187,15 +184,16 @@ def tidy(data: xr.Dataset) -> pd.DataFrame:
     """See `Result.to_dataframe`."""
     dims = data["regret"].dims
     places = dict(zip(dims, np.indices(data["regret"].shape).reshape(len(dims), -1), strict=True))
-    fixed = {name: x.item() for name, x in dimensions.variable(data, "regret").coords.items() if not x.dims}
-    columns = fixed | {dim: data.get_index(dim)[places[dim]] for dim in dims}
+    labels = dimensions.fixed(dimensions.variable(data, "regret"))
+    labels |= {str(dim): data.get_index(dim)[places[dim]] for dim in dims}
+    columns = {}
     for name in map(str, data.data_vars):
         values = dimensions.variable(data, name)
         own = [dim for dim in values.dims if dim not in dims]
         for index in np.ndindex(*(values.sizes[dim] for dim in own)):
             entry = values.isel(dict(zip(own, index, strict=True)))
             columns[dimensions.title(entry)] = entry.transpose(*dims).values.ravel()
-    frame = pd.DataFrame(columns)
-    if dimensions.role(data, "horizon") == "horizon":
-        return frame[frame["t"] <= frame["horizon"]].reset_index(drop=True)
+    frame = pd.DataFrame(labels | columns)
+    if dimensions.role(data, "horizon") == "horizon" or "env" in data.coords:  # some rounds were never played
+        return frame.dropna(how="all", subset=list(columns)).reset_index(drop=True)
     return frame

@@ -4,7 +4,7 @@ import collections
 import itertools
 import math
 import reprlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from jaxbandit.core import checks
@@ -16,6 +16,7 @@ from jaxbandit.engine.identification import can_stop
 from jaxbandit.engine.setup import Setup, prepared
 from jaxbandit.metrics import Stopped, StoppingTime
 from jaxbandit.run import arguments, fields
+from jaxbandit.support.labels import texts
 from jaxbandit.support.warn import warn
 
 Grid = Mapping[str, Iterable[object]]
@@ -109,30 +110,66 @@ def size_of(axes: Mapping[str, Axis]) -> int:
     return math.prod(len(axis.values) for axis in axes.values())
 
 
-def _check_keys(learners: Iterable[Learner], env: Environment, axes: Mapping[str, Axis]) -> None:
-    """Check that, for each environment, every key names a field of it or of a learner at some grid point."""
+def checked_keys(
+    learners: Sequence[Learner], envs: Mapping[Hashable, Environment], axes: Mapping[str, Axis]
+) -> list[str]:
+    """Check that, for each environment, every key names a field of it or of a learner at some grid point.
+
+    Return the keys that change an environment.
+    """
+    if not axes:
+        return []
     nested = {
         key: axis.values for key, axis in axes.items() if key != "env" and any(map(fields.has_fields, axis.values))
     }
     points = [dict(zip(nested, values, strict=True)) for values in itertools.product(*nested.values())]
-    for value in axes["env"].values if "env" in axes else [env]:
-        each_env = checks.instance("env", value, Environment, "envs.Bernoulli([0.1, 0.9])")
-        known = {key: None for one in learners for point in points for key in fields.keys_at(one, each_env, point)}
+    changing = set()
+    for label, value in zip(*axes["env"], strict=True) if "env" in axes else envs.items():
+        env = checks.instance("env", value, Environment, "envs.Bernoulli([0.1, 0.9])")
+        found = [fields.keys_at(learner, env, point) for learner in learners for point in points]
+        known = {key: None for keys in found for key in keys}
+        changing |= {key for keys in found for key in axes if any(path[0] == "env" for path in keys.get(key, ()))}
         for key in axes.keys() - known.keys():
             if key == "horizon":
                 raise ValueError(
                     "the grid key 'horizon' is not a field of the learners or the environment; to run several "
                     "horizons, pass horizon=[...]"
                 )
-            fields.check_annotated(key, [*learners, each_env])
-            checks.choice("a grid key", key, [name for name in known if "." in key or "." not in name])
+            fields.check_annotated(key, [*learners, env])
+            which = "a grid key" if label is None else f"for the environment {label!r}, a grid key"
+            checks.choice(which, key, [name for name in known if "." in key or "." not in name])
     for key in axes.keys() & _ARGUMENTS:
-        several = " To run several horizons, pass horizon=[...]." * (key == "horizon")
+        several = " To run several horizons, pass horizon=[...]." if key == "horizon" else ""
         warn(
             f"the grid key {key!r} sets a field of that name in each learner or environment that has one. It does not "
             f"set the argument {key}=.{several} To sweep the field without this warning, write 'learner.{key}' or "
             f"'env.{key}'."
         )
+    return [key for key in axes if key in changing]
+
+
+def check_count(cases: int) -> None:
+    """Raise if so many cases would not fit in memory."""
+    memory.check(cases * _CASE_BYTES, f"a sweep of {cases:,} points", "Use fewer values in grid.")
+
+
+def expanded(
+    name: str,
+    learner: Learner,
+    env: Environment,
+    axes: Mapping[str, Axis],
+    horizons: Sequence[int],
+    metrics: Mapping[str, Metric] | None,
+) -> list[Case]:
+    """One case for each grid point and horizon. The horizon varies fastest."""
+    cases = []
+    for chosen in itertools.product(*(zip(texts(map(repr, x.labels)), x.values, strict=True) for x in axes.values())):
+        where = "".join(f", {key}={label}" for key, (label, _) in zip(axes, chosen, strict=True))
+        pair = fields.at_point(learner, env, {key: value for key, (_, value) in zip(axes, chosen, strict=True)})
+        for horizon in horizons:
+            which = f", horizon={horizon}" if len(horizons) > 1 else ""
+            cases.append(Case.of(f"{name}{where}{which}", *pair, horizon, metrics))
+    return cases
 
 
 def cases_of(
@@ -142,17 +179,7 @@ def cases_of(
     horizons: Sequence[int],
     metrics: Mapping[str, Metric] | None = None,
 ) -> list[Case]:
-    """One case for each learner, grid point and horizon. The horizon varies fastest."""
-    count = len(learners) * size_of(axes) * len(horizons)
-    memory.check(count * _CASE_BYTES, f"a sweep of {count:,} points", "Use fewer values in grid.")
-    if axes:
-        _check_keys(learners.values(), env, axes)
-    cases = []
-    for name, learner in learners.items():
-        for chosen in itertools.product(*(zip(*axis, strict=True) for axis in axes.values())):
-            where = "".join(f", {key}={label!r}" for key, (label, _) in zip(axes, chosen, strict=True))
-            pair = fields.at_point(learner, env, {key: value for key, (_, value) in zip(axes, chosen, strict=True)})
-            for horizon in horizons:
-                which = f", horizon={horizon}" * (len(horizons) > 1)
-                cases.append(Case.of(f"{name!r}{where}{which}", *pair, horizon, metrics))
-    return cases
+    """Check a grid for one environment, and give the cases of each learner in turn."""
+    check_count(len(learners) * size_of(axes) * len(horizons))
+    checked_keys(list(learners.values()), {None: env}, axes)
+    return [case for name, x in learners.items() for case in expanded(repr(name), x, env, axes, horizons, metrics)]

@@ -1,9 +1,11 @@
 """The arrays that a call fills: each variable at the recorded rounds, and the final states."""
 
+import itertools
 import math
 from collections.abc import Hashable, Mapping, Sequence
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from jaxbandit.backend.chunks import from_host
@@ -28,8 +30,8 @@ def _dimensions(groups: Sequence[Group]) -> tuple[dict[str, tuple[str, ...]], di
         for name, named in group.program.measurements.items():
             if dims.setdefault(name, named.dims) != named.dims:
                 raise ValueError(
-                    f"{name!r} has the dimensions {list(dims[name])} for one learner and {list(named.dims)} for "
-                    "another; give the two different names, or run the learners in separate calls"
+                    f"{name!r} has the dimensions {list(dims[name])} in some runs and {list(named.dims)} in "
+                    "others; give the two different names, or use separate calls"
                 )
             for dim, length in zip(named.dims, named.values.shape, strict=True):
                 if own.setdefault(dim, length) != length:
@@ -90,16 +92,27 @@ def _is_count(name: str, group: Group) -> bool:
 
 
 class FinalStates:
-    """The learner's state at the end of every run, for `Result.state`. The cases are ordered by `labels`."""
+    """The learner's state at the end of every run, for `Result.state`.
 
-    def __init__(self, groups: Sequence[Group], labels: Mapping[str, Sequence[Hashable]], seeds: Sequence[int]) -> None:
+    `played` tells which combinations of `labels` have a case. The last dimension varies fastest.
+    """
+
+    def __init__(
+        self,
+        groups: Sequence[Group],
+        labels: Mapping[str, Sequence[Hashable]],
+        played: Sequence[bool],
+        seeds: Sequence[int],
+    ) -> None:
         needed = sum(len(group.cases) * len(seeds) * memory.size_of(group.program.state.learner) for group in groups)
         memory.check(
             needed,
             "keep_state=True",
             "Use fewer seeds or grid points, or record only the part of the state that you need, with a metric.",
         )
-        self._labels, self._seeds = labels, seeds
+        self._dims, self._seeds = list(labels), seeds
+        points = itertools.compress(itertools.product(*labels.values()), played)
+        self._cases = {point: case for case, point in enumerate(points)}
         self._like = {int(case): group.program.state.learner for group in groups for case in group.cases}
         self._leaves: dict[int, list[np.ndarray]] = {}
 
@@ -113,9 +126,11 @@ class FinalStates:
 
     def at(self, point: Mapping[str, Hashable], seeds: Sequence[int]) -> State:
         """The state at `point`, which has one label per dimension. The first axis of each leaf is the `seeds`."""
-        case = 0
-        for dim, labels in self._labels.items():
-            case = case * len(labels) + labels.index(point[dim])
+        case = self._cases[tuple(point[dim] for dim in self._dims)]
         places = {seed: place for place, seed in enumerate(self._seeds)}
         rows, (like, structure) = [places[seed] for seed in seeds], jax.tree.flatten(self._like[case])
         return structure.unflatten(from_host(leaf[rows], x) for leaf, x in zip(self._leaves[case], like, strict=True))
+
+    def stack(self, states: Sequence[State], order: Sequence[int]) -> State:
+        """Join some `states` along their seeds, and take the seeds at the positions `order`."""
+        return jax.tree.map(lambda *leaves: jnp.concatenate(leaves)[np.array(order)], *states)

@@ -107,10 +107,9 @@ class Stored:
                 self.widths[index].add(width)
             for reason in reasons:
                 names[reason].append(case.name)
-        self.notes = [
-            f"recomputing {listed[0]}{f' and {len(listed) - 1} more' * (len(listed) > 1)}: {reason}"
-            for reason, listed in names.items()
-        ]
+        for reason, (first, *others) in names.items():
+            more = f" and {len(others)} more" if others else ""
+            self.notes.append(f"recomputing {first}{more}: {reason}")
 
     def state(self, batch: Batch) -> list[np.ndarray] | None:
         """The state that `batch` resumes from. None if the batch is new, or if one of its files was removed."""

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from jaxbandit.core import checks
-from jaxbandit.core.protocols import Environment, Learner
 from jaxbandit.results import Result
 from jaxbandit.run import arguments, provenance
-from jaxbandit.run.arguments import POINTS, Learners, Metrics, Record, Seeds
+from jaxbandit.run.arguments import POINTS, Metrics, Record, Seeds
 from jaxbandit.run.execute import Folder, Runner, planned
-from jaxbandit.run.grid import Case, Grid, axes_of, cases_of, metrics_of, size_of
+from jaxbandit.run.experiment import Contenders, Environments, Experiment
+from jaxbandit.run.grid import Case, Grid, axes_of, check_count, metrics_of, size_of
 from jaxbandit.run.records import FinalStates
 
 if TYPE_CHECKING:
@@ -21,10 +24,10 @@ if TYPE_CHECKING:
 
 
 def simulate(
-    env: Environment,
-    learners: Learners,
+    env: Environments,
+    learners: Contenders,
     *,
-    horizon: int | Iterable[int],
+    horizon: int | Iterable[int] | Mapping[Any, int],
     seeds: Seeds = 100,
     record: Record = POINTS,
     metrics: Metrics | None = None,
@@ -33,16 +36,18 @@ def simulate(
     store: Folder | None = None,
     executor: Executor | Client | None = None,
 ) -> Result:
-    """Runs each learner on an environment, once per seed.
+    """Runs each learner on each environment, once per seed.
 
     Learners with the same seed see the same contexts and noise, so their results are paired.
 
     Args:
-        env: The environment.
+        env: The environment, or a dict from names to environments, which adds an `env` dimension to the result.
         learners: One learner, a list of learners, or a dict from names to learners. A list or a dict adds a `learner`
-            dimension to the result.
+            dimension. A name may also stand for a dict from environments' names to learners. It then plays only those
+            environments.
         horizon: The number of rounds, at most 2,000,000,000. A list of horizons adds a `horizon` dimension. Each is
-            then a separate run, in which the learners are prepared for that horizon.
+            then a separate run, in which the learners are prepared for that horizon. A dict from environments' names
+            to numbers gives each environment its own horizon.
         seeds: The number of seeds, which then start at 0, or a list of seeds.
         record: Which rounds to record: a number of evenly spaced rounds, `"log"` for logarithmic spacing, `"all"`, or a
             list of rounds. The last round is always recorded.
@@ -86,11 +91,11 @@ def simulate(
 
 
 def sweep(
-    env: Environment,
-    learners: Learners,
+    env: Environments,
+    learners: Contenders,
     grid: Grid,
     *,
-    horizon: int | Iterable[int],
+    horizon: int | Iterable[int] | Mapping[Any, int],
     seeds: Seeds = 100,
     record: Record = POINTS,
     metrics: Metrics | None = None,
@@ -105,13 +110,13 @@ def sweep(
     a learner does not have a key's field, its results are the same along that dimension.
 
     Args:
-        env: The environment.
-        learners: One learner, a list of learners, or a dict from names to learners.
+        env: The environment, or a dict from names to environments. Each must have the fields that the grid sets in it.
+        learners: One learner, a list of learners, or a dict from names to learners, as for `simulate`.
         grid: A dict from the name of a field to its values, such as `{"epsilon": [0.01, 0.1]}`. To label the values,
             give them as a dict. Write `"learner.x"` or `"env.x"` if both have the field `x`, `"gamma.scale"` for a
             field of a field, and `"experts.0.c"` to reach into a tuple or a dict. The key `"env"` replaces the whole
             environment.
-        horizon: The number of rounds, or a list of horizons, which adds a `horizon` dimension.
+        horizon: The number of rounds, a list of horizons, or a dict with a horizon for each environment.
         seeds: The number of seeds, or a list of seeds. Every grid point uses the same seeds.
         record: Which rounds to record: a number of evenly spaced rounds, `"log"`, `"all"`, or a list of rounds.
         metrics: What else to record: the names of built-in metrics, or a dict from names to `Metric` objects.
@@ -130,26 +135,29 @@ def sweep(
         >>> result.final().mean("seed").values.tolist()
         [1.0, 5.0]
     """
-    horizons, seeds = arguments.horizons(horizon), arguments.seed_list(seeds)
-    rounds = arguments.all_recorded_rounds(record, horizons)
-    named, axes, measured = arguments.named(learners), axes_of(grid), arguments.named_metrics(metrics)
-    arguments.check_records(len(named) * size_of(axes) * len(horizons) * len(seeds), len(rounds))
-    labels: dict[str, Sequence[Hashable]] = {} if isinstance(learners, Learner) else {"learner": list(named)}
-    labels |= {key: axis.labels for key, axis in axes.items()}
-    config = {"env": env, "learners": named, "grid": {key: axis.values for key, axis in axes.items()}}
-    if arguments.is_sequence(horizon):
-        if "horizon" in axes:
-            raise ValueError(
-                "the grid key 'horizon' clashes with the dimension that a list of horizons adds; write "
-                "'learner.horizon'"
-            )
-        labels["horizon"] = config["horizon"] = horizons
-    cases, runner = cases_of(named, env, axes, horizons, measured), Runner(progress, store, executor)
+    experiment, seeds = Experiment.of(env, learners, horizon), arguments.seed_list(seeds)
+    rounds = arguments.all_recorded_rounds(record, experiment.all_horizons)
+    axes, measured = axes_of(grid), arguments.named_metrics(metrics)
+    count = size_of(axes) * math.prod(map(len, experiment.labels.values()))
+    arguments.check_records(count * len(seeds), len(rounds))
+    check_count(count)
+    config = experiment.config | {"grid": {key: axis.values for key, axis in axes.items()}}
+    if changing := experiment.checked_keys(experiment.learners, axes):
+        config["env_keys"] = changing
+    labels = experiment.labels | {key: axis.labels for key, axis in axes.items()}
+    if "horizon" in experiment.labels:
+        labels["horizon"] = labels.pop("horizon")  # it is the last dimension
+    cases: list[Case | None] = []
+    for name, own in experiment.learners.items():
+        for label, horizons in experiment.horizons.items():
+            unplayed = [None] * size_of(axes) * len(horizons)
+            cases += experiment.cases(name, label, axes, measured) if label in own else unplayed
+    runner = Runner(progress, store, executor)
     return run_cases(cases, labels, config, seeds, rounds, runner, checks.flag("keep_state", keep_state))
 
 
 def run_cases(
-    cases: Sequence[Case],
+    cases: Sequence[Case | None],
     labels: Mapping[str, Sequence[Hashable]],
     config: Mapping[str, object],
     seeds: Sequence[int],
@@ -157,10 +165,18 @@ def run_cases(
     runner: Runner,
     keep_state: bool = False,
 ) -> Result:
-    """Run `cases` and build the result. The cases are ordered by `labels`, with the last dimension varying fastest."""
-    groups = planned(cases, labels)
-    finals = FinalStates(groups, labels, seeds) if keep_state else None
-    records = runner.execute(cases, groups, seeds, rounds, finals)
-    config = {**config, "horizon": config.get("horizon", rounds[-1]), **provenance.of_metrics(metrics_of(cases))}
+    """Run `cases` and build the result. The cases are ordered by `labels`, with the last dimension varying fastest.
+
+    A case is None where a learner does not play an environment.
+    """
+    played, present = [case is not None for case in cases], [case for case in cases if case is not None]
+    groups = planned(present, labels)
+    finals = FinalStates(groups, labels, played, seeds) if keep_state else None
+    records = runner.execute(present, groups, seeds, rounds, finals)
+    if not all(played):
+        for name, values in records.values.items():
+            records.values[name] = np.full((len(cases), *values.shape[1:]), np.nan)
+            records.values[name][played] = values
+    config = {"horizon": rounds[-1], **config, **provenance.of_metrics(metrics_of(present))}
     settings = provenance.describe(config | runner.config) | provenance.software()
     return Result._from_arrays(records.values, {**labels, "seed": seeds, "t": rounds}, settings, records.dims, finals)

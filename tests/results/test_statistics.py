@@ -153,7 +153,7 @@ def test_sel_keeps_rounds_in_order_and_counts_no_seed_twice(result):
     ("call", "message"),
     [
         (lambda r: r.compare("regrets"), "Did you mean 'regret'"),
-        (lambda r: r.compare(baseline="q"), "baseline must be one of the learner labels"),
+        (lambda r: r.compare(baseline="q"), "baseline must be among ..z., .a., .m.., got .q."),
         (lambda r: r.compare(along="seed"), "along must be one of"),
         (lambda r: r.compare(level=95), "level must be in"),
         (lambda r: r.compare("width", baseline="a"), "baseline 'a' lacks"),

@@ -42,6 +42,13 @@ class Coin(jb.learners.DistributionLearner):
 GRID, SIZE = {"share": [0.0, 1.0]}, {"horizon": 20, "seeds": 2}
 
 
+def test_each_environment_is_tuned_by_its_own_variable():
+    tuning = jb.tune({"reacts": Practice(), "plain": jb.envs.Bernoulli([1, 0])}, Coin(), GRID, **SIZE)
+    assert tuning.best == {"reacts": {"share": 1.0}, "plain": {"share": 0.0}}
+    assert tuning.result.config["tuned_by"] == {"reacts": "reward", "plain": "regret"}
+    assert [line.split()[2] for line in repr(tuning).splitlines()[2:]] == ["17.0", "20.0"]
+
+
 def test_tune_chooses_by_reward_and_refuses_regret():
     tuning = jb.tune(Practice(), Coin(), GRID, **SIZE)
     assert (tuning.best, tuning.summary()["mean"].item()) == ({"share": 1.0}, 17)

@@ -11,7 +11,7 @@ import jaxbandit as jb
 from jaxbandit import envs, learners, schedules
 from jaxbandit.run.grid import axes_of
 from jaxbandit.run.progress import progress_bar
-from jaxbandit.run.tuning import _warn_of_edges
+from jaxbandit.run.search import warn_of_edges
 from tests.support import TEN_ARMS, assert_matches, compilations, final
 
 COIN = envs.Bernoulli([0.2, 0.8])
@@ -91,7 +91,7 @@ def test_tune_takes_a_grid_for_each_learner_and_warns_of_an_edge():
     ],
 )
 def test_the_limit_of_a_setting_is_not_an_edge(learner, key, values, warns, recwarn):
-    _warn_of_edges("mine", learner, COIN, {key: next(iter(values))}, axes_of({key: values}))
+    warn_of_edges("mine", learner, COIN, {key: next(iter(values))}, axes_of({key: values}))
     assert len(recwarn) == warns
 
 
