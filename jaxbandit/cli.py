@@ -131,23 +131,24 @@ def show(
     plot: Annotated[Path | None, typer.Option(help="Draw the curves in this .png, .pdf or .svg file.")] = None,
 ) -> None:
     """Print a saved result's summary and configuration."""
-    from jaxbandit.results import dimensions, load
+    from jaxbandit.results import cells, dimensions, load
 
     result = load(file)
-    summary = result.summary(variable).to_string(float_format="{:.5g}".format)
+    summary = cells.printed(result.summary(variable))
     data = result.data
     print(f"Dimensions: {', '.join(f'{dim} ({size:,})' for dim, size in data.sizes.items())}")
     print(f"Variables: {', '.join(map(str, data.data_vars))}")
     print(f"\n{dimensions.when(result.final(variable)).capitalize()}, with 95% intervals:\n{summary}")
     print("\nConfiguration:", *_indented_lines(result.config, "  "), sep="\n")
     if plot is not None:
-        from matplotlib.figure import Figure
+        from matplotlib import pyplot
 
         from jaxbandit.plot import save
 
-        figure = Figure(figsize=(7, 4.2), layout="constrained")
-        result.plot(variable, ax=figure.subplots())
+        pyplot.switch_backend("agg")  # the command opens no window
+        figure = result.plot(variable).figure
         save(figure, plot)
+        pyplot.close(figure)
         print(f"\nWrote {plot}")
 
 

@@ -101,5 +101,5 @@ def _difference(first: object, second: object, where: str) -> str | None:
 
 
 def _class(name: object) -> object:
-    """Files from releases name a built-in class by the file that it was in."""
+    """Older files name a built-in class by the file that it was in."""
     return name.rpartition(".")[2] if isinstance(name, str) and name.startswith("jaxbandit.") else name

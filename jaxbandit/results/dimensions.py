@@ -80,7 +80,7 @@ def played(data: xr.Dataset) -> xr.Dataset:
 
 
 def changes_env(dim: Hashable, config: Config) -> bool:
-    """Whether the labels of `dim` stand for different environments. Files from releases have no `env_keys`."""
+    """Whether the labels of `dim` stand for different environments. Older files have no `env_keys`."""
     return str(dim).partition(".")[0] == "env" or dim in config.get("env_keys", ())
 
 

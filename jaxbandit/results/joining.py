@@ -108,7 +108,7 @@ def _labels(datas: Sequence[xr.Dataset], dim: str) -> dict[Hashable, list[Any]]:
     """The labels of each dimension of the joined result, except the rounds."""
     labels = {}
     for key in dict.fromkeys(key for data in datas for key in data.dims if key != "t"):
-        own = [data[key].values.tolist() if key in data.dims else [] for data in datas]
+        own: list[list[Any]] = [data[key].values.tolist() if key in data.dims else [] for data in datas]
         labels[key] = list(dict.fromkeys(label for each in own for label in each))
         is_entry = any(dimensions.role(data, key) == "entry" for data in datas)
         if key == dim and len(labels[key]) < sum(map(len, own)):
@@ -127,7 +127,9 @@ def _labels(datas: Sequence[xr.Dataset], dim: str) -> dict[Hashable, list[Any]]:
 def _rounds(datas: Sequence[xr.Dataset], dim: str) -> tuple[list[int], dict[Hashable, int]]:
     """The rounds of the joined result, and the last round of each environment if they can differ."""
     rounds = np.unique(np.concatenate([data["t"].values for data in datas]))
-    can_differ = "env" in datas[0].dims and not any("horizon" in data.dims for data in datas)
+    # A list of horizons, a grid key or a variable may already have the name of the coordinate that this would need.
+    taken = ("horizon" in x.dims or ("horizon" in x and dimensions.role(x, "horizon") is None) for x in datas)
+    can_differ = "env" in datas[0].dims and not any(taken)
     horizons: dict[Hashable, int] = {}
     for data in datas:
         own = data["t"].values

@@ -1,71 +1,31 @@
 """Finding the best rows of a table, and the rows that cannot be told from them."""
 
 import itertools
-from collections.abc import Hashable, Iterable, Sequence
-from typing import NamedTuple, Self
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 from numpy.typing import NDArray
 
 from jaxbandit.core import checks
 from jaxbandit.intervals import holm, paired
-from jaxbandit.results.ranking import Rule, Runs
+from jaxbandit.results import dimensions
+from jaxbandit.results.ranking import REACTS, Rule
+from jaxbandit.results.statistics import Finals
 
 
-class Seeds(str):
-    """The final value of each seed, which a summary keeps in its `attrs` so that a table can pair its rows.
+class Summarised(Protocol):
+    """The part of a `Result` that the paired test needs."""
 
-    It is a string because pandas compares `attrs` when it joins frames, and writes them to some files as JSON.
-    """
+    @property
+    def data(self) -> xr.Dataset: ...
 
-    labels: pd.Index
-    samples: NDArray[np.float64]
-    binary: bool
-    level: float
-    better: str | None
-    along: Sequence[str]
-    rule: Rule
-    runs: Runs
+    @property
+    def config(self) -> dimensions.Config: ...
 
-    @classmethod
-    def of(
-        cls,
-        labels: pd.Index,
-        samples: NDArray[np.float64],
-        binary: bool,
-        level: float,
-        better: str | None,
-        along: Sequence[str],
-        rule: Rule,
-        runs: Runs,
-    ) -> Self:
-        """`samples` has a row for each of `labels`. `better` and `along` are the defaults for `table`."""
-        made = cls(f"{samples.shape[1]} seeds, level {level}, better {better}, along {list(along)}")
-        made.labels, made.samples, made.binary = labels, samples, binary
-        made.level, made.better, made.along = level, better, along
-        made.rule, made.runs = rule, runs
-        return made
-
-    def __deepcopy__(self, memo: object) -> Self:
-        return self  # pandas copies `attrs` in nearly every operation
-
-    def __reduce__(self) -> tuple[type[str], tuple[str]]:
-        return str, (str(self),)  # so that a pickled frame opens without jaxbandit
-
-    def places(self, index: pd.Index, means: NDArray[np.float64]) -> list[int] | None:
-        """Where these rows are, which may have been selected, sorted or renamed. None if they are other rows."""
-        places = {label: i for i, label in enumerate(self.labels)}
-        own = np.asarray(self.samples, float).mean(axis=1)
-        if all(label in places and own[places[label]] == mean for label, mean in zip(index, means, strict=True)):
-            rows = [places[label] for label in index]
-        elif len(index) == len(own) and np.array_equal(own, means):
-            rows = list(range(len(own)))
-        elif len(set(own)) == len(own):
-            rows = np.abs(own - means[:, None]).argmin(axis=1).tolist()
-        else:
-            return None
-        return rows if len(set(rows)) == len(rows) and np.array_equal(own[rows], means) else None
+    def variable(self, name: str | None = None) -> xr.DataArray: ...
 
 
 class Marks(NamedTuple):
@@ -81,7 +41,7 @@ class Marks(NamedTuple):
         return f"Bold: {self.best}. {style}: {self.tied}."
 
 
-def of(frame: pd.DataFrame, better: str | None, along: str | Iterable[str] | None) -> Marks:
+def of(frame: pd.DataFrame, better: str | None, along: str | Iterable[str] | None, result: Summarised | None) -> Marks:
     """See `mark_best` of `table`."""
     keys = list(frame.columns)
     column = next((i for i in range(len(keys)) if keys[i + 1 : i + 3] == ["low", "high"]), None)
@@ -93,12 +53,12 @@ def of(frame: pd.DataFrame, better: str | None, along: str | Iterable[str] | Non
     if "versus" in frame.index.names:
         raise ValueError("mark_best needs means, but frame has differences from compare. Pass result.summary().")
     means, low, high = frame.iloc[:, column : column + 3].to_numpy(float).T
-    seeds = frame.attrs.get("seeds")
-    seeds = seeds if isinstance(seeds, Seeds) else None
-    places = seeds.places(frame.index, means) if seeds else None
-    samples = seeds.samples[places] if seeds and places is not None else None
-    if better is None and seeds and samples is not None:  # edited values may have another direction
-        better = seeds.better
+    about = frame.attrs.get("ranking", {})  # see `statistics.summary`
+    frame = frame.copy()
+    frame.attrs = {}  # pandas would copy them for each group of rows
+    finals, places = (None, []) if result is None else _located(frame, means, result)
+    if better is None and np.isin(means, about.get("means", [])).all():  # edited values may have another direction
+        better = about.get("better")
     if better is None:
         raise ValueError("mark_best must know which values are good: pass better='lower' or better='higher'")
     losses = means if checks.choice("better", better, ["lower", "higher"]) == "lower" else -means
@@ -106,68 +66,89 @@ def of(frame: pd.DataFrame, better: str | None, along: str | Iterable[str] | Non
         raise ValueError("mark_best needs an interval for each mean, and so two or more seeds")
 
     rows: list[str | None] = [None] * len(frame)
-    # The user may have dropped or renamed a level, such as the horizon, along which rows must not compete.
-    index = seeds.labels[places] if seeds and places is not None and along is None else frame.index
-    groups = _groups(index, along, seeds, ~np.isnan(means))
+    groups, level = _groups(frame.index, along, about, ~np.isnan(means)), about.get("level", 0.95)
     for group in groups:
         best = group[losses[group].argmin()]
-        if "stopped" in keys and better == "lower" and frame["stopped"].iloc[best] < 1:
+        if better == "lower" and (_column(frame.iloc[[best]], "stopped", about) < 1).any():
             raise ValueError(
                 f"mark_best cannot name the fastest row: some runs of {frame.index[best]!r} had not stopped, so "
                 "its mean is only a lower bound. Run it again with a longer horizon."
             )
-        if seeds and places is not None:
-            seeds.runs.check(seeds.rule, [places[row] for row in group], means[group])
-        elif len(group) > 1:
-            _check_edited(frame.iloc[group], seeds)
-        if seeds and samples is not None:
-            tied = _p_against(best, group, samples, seeds.binary) >= 1 - seeds.level
-        else:
+        if finals is None:
+            _check_rows(frame.iloc[group], about)
             tied = (low[group] <= high[best]) & (high[group] >= low[best])
+        else:
+            own = [places[row] for row in group]
+            finals.runs.check(finals.rule, own, means[group])
+            tied = _p_against(group.index(best), finals.samples[own], finals.binary) >= 1 - level
         for row, close in zip(group, tied, strict=True):
             rows[row] = "best" if means[row] == means[best] else "tied" if close else None
 
-    winner = f"the {'lowest' if better == 'lower' else 'highest'} mean{' in its group of rows' * (len(groups) > 1)}"
-    if seeds is None or samples is None:
+    winner = "the lowest mean" if better == "lower" else "the highest mean"
+    if len(groups) > 1:
+        winner += " in its group of rows"
+    if finals is None:
         return Marks(column, rows, winner, "its interval overlaps that of the best")
-    test = "McNemar's exact test" if seeds.binary else "paired t test"
-    details = f"{test} on {samples.shape[1]:,} seeds, Holm's correction for all pairs, level {1 - seeds.level:.3g}"
+    test = "McNemar's exact test" if finals.binary else "paired t test"
+    details = f"{test} on {len(finals.seeds):,} seeds, Holm's correction for all pairs, level {1 - level:.3g}"
     return Marks(column, rows, winner, f"not significantly different from the best ({details})")
 
 
-def _check_edited(rows: pd.DataFrame, seeds: Seeds | None) -> None:
-    """Apply the rule for rankings to a summary that was rounded, joined or edited, with what it still tells."""
-    rule = seeds.rule if seeds else Rule.of(str(rows.columns.name), {})
-    if seeds:
-        rule.check_means(seeds.runs.reacts)
-        if rows.index.isin(seeds.labels).all() and seeds.labels.is_unique:
-            rule.check_rounds(seeds.runs.rounds[seeds.labels.get_indexer(rows.index)])
-    if "horizon" in rows.index.names and rows.columns.name is not None:
+def _located(frame: pd.DataFrame, means: NDArray[np.float64], result: Summarised) -> tuple[Finals, list[int]]:
+    """The final values of `result`, and the row of them that each row of `frame` summarises."""
+    if not callable(getattr(result, "variable", None)):
+        raise TypeError(f"result must be the Result that frame summarises, got a {type(result).__name__}")
+    name = frame.columns.name
+    finals = Finals(result.variable(None if name is None else str(name)), result.data, result.config)
+    own = finals.frame({"mean": np.asarray(finals.samples, float).mean(axis=1)})["mean"]
+    places = {label: i for i, label in enumerate(own.index)}
+    for label, mean in zip(frame.index, means, strict=True):
+        if label not in places or own.iloc[places[label]] != mean:
+            raise ValueError(
+                f"frame must hold rows of result.summary() with their labels and values, but the row {label!r} is not "
+                "one. To change names, use result.rename. To mark edited rows by their intervals, leave out result."
+            )
+    return finals, [places[label] for label in frame.index]
+
+
+def _column(rows: pd.DataFrame, name: str, about: Mapping[str, Any]) -> NDArray[np.float64]:
+    """A column that tells how the runs ended. If it was dropped, any of the values that it had may apply."""
+    return rows[name].to_numpy(float) if name in rows else np.array(about.get("endings", {}).get(name, []), float)
+
+
+def _check_rows(rows: pd.DataFrame, about: Mapping[str, Any]) -> None:
+    """Apply the rule for rankings to the competing `rows` of a summary, which may have been joined or edited."""
+    if len(rows) < 2 or (not about and rows.columns.name is None):
+        return
+    rule = Rule(*about["rule"]) if about else Rule.of(str(rows.columns.name), {})
+    rule.check_means(_column(rows, REACTS, about) > 0)
+    if "horizon" in rows.index.names and about.get("horizons", True):
         rule.check_rounds(rows.index.get_level_values("horizon").to_numpy(float))
-    if "rounds" in rows and rows.columns.name is not None and rows["rounds"].notna().any():
-        rule.check_rounds(rows["rounds"].to_numpy(float))
+    if not np.isnan(rounds := _column(rows, "rounds", about)).all():
+        rule.check_rounds(rounds)
 
 
 def _groups(
-    index: pd.Index, along: str | Iterable[str] | None, seeds: Seeds | None, present: NDArray[np.bool_]
+    index: pd.Index, along: str | Iterable[str] | None, about: Mapping[str, Any], present: NDArray[np.bool_]
 ) -> list[list[int]]:
     """The rows that compete with each other: those that differ only in the levels `along`."""
     names = list(index.names)
     if along is not None:
         given = along if isinstance(along, Iterable) and not isinstance(along, str) else [along]
         varying = [checks.choice("each of along", name, [x for x in names if x is not None]) for name in given]
-    elif seeds:
-        varying = list(seeds.along)
-        others = [name for name in seeds.labels.names if name not in names and name not in varying]
-        if lost := [name for name in others if seeds.labels.get_level_values(name).nunique() > 1]:
+    elif about:
+        if lost := [name for name in about["apart"] if name not in names]:
             raise ValueError(
                 f"mark_best cannot tell which rows compete, because the index no longer has {lost}. "
                 "Keep those levels, or pass along= with the levels in which competing rows differ."
             )
-        if not set(varying) & set(names):
-            varying = [name for name in names if name not in seeds.labels.names]
+        varying = about["along"]
+        if varying and not set(varying) & set(names):  # they were renamed
+            varying = [name for name in names if name not in about["apart"]]
+    elif "learner" in names:
+        varying = ["learner"]
     else:
-        varying = ["learner"] if "learner" in names else [name for name in names if name != "horizon"]
+        varying = [name for name in names if name != "horizon" and not dimensions.changes_env(name, {})]
     fixed = [index.get_level_values(i) for i, name in enumerate(names) if name not in varying]
     groups: dict[tuple[Hashable, ...], list[int]] = {}
     for row in np.flatnonzero(present).tolist():
@@ -180,15 +161,14 @@ def _groups(
     return list(groups.values())
 
 
-def _p_against(best: int, group: list[int], samples: NDArray[np.float64], binary: bool) -> NDArray[np.float64]:
-    """For each row of `group`, the p-value of its difference from `best`.
+def _p_against(best: int, samples: NDArray[np.float64], binary: bool) -> NDArray[np.float64]:
+    """For each row of `samples`, the p-value of its difference from the row `best`.
 
-    It is corrected for all pairs in the group, because any row could have come out as the best.
+    It is corrected for all pairs, because any row could have come out as the best.
     """
-    own = samples[group]
-    p = np.ones((len(group), len(group)))
-    if pairs := list(itertools.combinations(range(len(group)), 2)):
+    p = np.ones((len(samples), len(samples)))
+    if pairs := list(itertools.combinations(range(len(samples)), 2)):
         first, second = np.array(pairs).T
-        raw = np.concatenate([paired(own[i], own[i + 1 :], 0.95, binary)["p"] for i in range(len(group) - 1)])
+        raw = np.concatenate([paired(samples[i], samples[i + 1 :], 0.95, binary)["p"] for i in range(len(samples) - 1)])
         p[first, second] = p[second, first] = holm(raw)
-    return p[group.index(best)]
+    return p[best]

@@ -39,7 +39,7 @@ def renamed(
     by_name = ("learners", "tuned") if dim == "learner" else ("envs", "horizon", "tuned_by")
     config = config | {key: rekeyed(config[key]) for key in by_name if key in config}
     if dim == "env" and "envs" in config:
-        learners = config["learners"].items()
+        learners = config.get("learners", {}).items()
         config["learners"] = {name: {"by_env": rekeyed(x["by_env"])} if "by_env" in x else x for name, x in learners}
         if "tuned" in config:
             config["tuned"] = {name: rekeyed(own) for name, own in config["tuned"].items()}

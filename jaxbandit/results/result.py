@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import os
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,13 +12,9 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from jaxbandit.core import checks
-from jaxbandit.results import dimensions, files, naming, ranking, selection, statistics, tables
+from jaxbandit.results import dimensions, files, naming, ranking, selection, statistics, tables, views
 from jaxbandit.results.states import LearnerState, Part, Parts, States, by_label
-from jaxbandit.support import html
 from jaxbandit.support.warn import warn
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
@@ -28,14 +24,15 @@ class Result:
     Statistics describe the last round of each run. For another round, call `sel(t=...)` first. Learners that do not
     have a variable are left out of its statistics. An array variable gets a row for each of its entries.
 
-    The default variable is `"regret"`, or `"reward"` if the environment reacts to the learner's actions. `compare`,
+    The default variable is `"regret"`, or `"reward"` if an environment reacts to the learner's actions. `compare`,
     `best`, `worst` and `mark_best` refuse a variable that cannot be compared between the runs, and name one that can.
 
     Attributes:
-        data: An xarray Dataset. Its dimensions are `learner` (if there are several), the keys of the grid, `horizon`
-            (if there are several), `seed`, and `t` for the completed rounds. Its variables are the running totals
-            `regret`, `reward` and `optimal`, and any metrics and diagnostics. An array variable has its own
-            dimensions after `t`. Rounds beyond a run's horizon are NaN.
+        data: An xarray Dataset. Its dimensions are `learner` and `env` (if there are several), the keys of the grid,
+            `horizon` (for a list of horizons), `seed`, and `t` for the completed rounds. Its variables are the running
+            totals `regret`, `reward` and `optimal`, and any metrics and diagnostics. An array variable has its own
+            dimensions after `t`. Rounds beyond a run's horizon are NaN, and so is a learner on an environment that it
+            did not play.
         config: The settings, package versions and backend that made the result, as plain JSON values.
         states: What `keep_state=True` kept, or None. Read it through `state`.
     """
@@ -106,9 +103,9 @@ class Result:
     def state(self) -> LearnerState:
         """The learner's state at the end of each run, as a pytree with the seeds along the first axis.
 
-        It needs `keep_state=True`. With several learners, a grid or several horizons, the states are in nested
-        dictionaries, in the order of the dimensions: `result.state["UCB1"][0.5]`. `sel` can select learners, grid
-        points and seeds, but the state is always that of the last round.
+        It needs `keep_state=True`. With several learners, environments, grid points or horizons, the states are in
+        nested dictionaries, in the order of the dimensions: `result.state["UCB1"][0.5]`. `sel` can select any of these,
+        and seeds, but the state is always that of the last round.
         """
         if self.states is None:
             raise ValueError("this result has no states. Run it with keep_state=True. Files do not hold states.")
@@ -150,10 +147,12 @@ class Result:
             level: The confidence level of the interval.
 
         Returns:
-            A row for each learner, grid point and horizon, with the `mean`, its interval from `low` to `high`, and
-                its standard error `se`. The interval is Student's t, or Clopper-Pearson for a metric whose values
-                are all 0 or 1. If a learner can stop, the column `rounds` has the mean number of rounds played.
-                For `"stopping_time"`, the column `stopped` has the share of runs that stopped instead.
+            A row for each learner, environment, grid point and horizon, with the `mean`, its interval from `low` to
+                `high`, and its standard error `se`. The interval is Student's t, or Clopper-Pearson for a metric whose
+                values are all 0 or 1. If a learner can stop, or each environment has its own horizon, the column
+                `rounds` has the mean number of rounds played. For `"stopping_time"`, the column `stopped` has the
+                share of runs that stopped instead. The column `env_reacts` appears if the variable is measured against
+                the means of an environment that reacts.
         """
         finals = self._finals(variable)
         return statistics.summary(finals, level, ranking.declared_direction(finals.name, self.config))
@@ -161,7 +160,7 @@ class Result:
     def compare(
         self, variable: str | None = None, *, baseline: Hashable = None, along: str | None = None, level: float = 0.95
     ) -> pd.DataFrame:
-        """The differences between learners at each grid point, paired by seed.
+        """The differences between learners on each environment and at each grid point, paired by seed.
 
         Args:
             variable: The variable to compare.
@@ -214,7 +213,8 @@ class Result:
         Args:
             variable: The variable that ranks the rows.
             over: The dimensions to choose along. Each label of the other dimensions gets its own winner. By default,
-                each horizon and each entry of an array gets its own.
+                each environment, horizon and entry of an array gets its own. So does each value of a grid key that
+                changes the environment.
             better: Whether `"lower"` or `"higher"` values are good, as for `worst`.
             level: The confidence level of the intervals.
         """
@@ -239,16 +239,31 @@ class Result:
         mark_best: bool = False,
         better: str | None = None,
         along: str | Iterable[str] | None = None,
+        columns: str | None = "env",
     ) -> str:
         """The means and intervals of `summary`, as a `"markdown"` or `"latex"` table.
 
-        `escape`, `mark_best`, `better` and `along` are as for `jaxbandit.table`, which takes any DataFrame.
+        If the result has an `env` dimension and any other rows, the table has a column for each environment.
+        `columns` can name another dimension, or be None for a row per case. `escape`, `mark_best`, `better` and `along`
+        are as for `jaxbandit.table`, which takes any DataFrame. The test of `mark_best` is paired by seed.
         """
         frame = self.summary(variable, level).drop(columns="se")
-        return tables.table(frame, format, escape=escape, mark_best=mark_best, better=better, along=along)
+        return tables.table(
+            frame,
+            format,
+            escape=escape,
+            mark_best=mark_best,
+            better=better,
+            along=along,
+            result=self if mark_best else None,
+            columns=None if columns == "env" and not views.is_by_env(frame) else columns,
+        )
 
-    def plot(self, variable: str | None = None, ax: "Axes | None" = None, **options: Any) -> "Axes":
-        """Draw the mean of `variable` against the round, with its interval. `plot.curves` lists the options."""
+    def plot(self, variable: str | None = None, ax: Any = None, **options: Any) -> Any:
+        """Draw the mean of `variable` against the round, with its interval. `plot.curves` lists the options.
+
+        It returns the Axes. With several environments, each gets a panel, and it returns an array of Axes.
+        """
         from jaxbandit.plot import curves
 
         return curves(self, variable, ax=ax, **options)
@@ -264,13 +279,11 @@ class Result:
         return f"Result({sizes}), {dimensions.when(self.final())}"
 
     def __repr__(self) -> str:
-        rows = self.summary().to_string(max_rows=12, float_format="{:.5g}".format)
-        return f"{self._heading()} with 95% intervals:\n{rows}"
+        return views.as_text(self._heading(), self.summary())
 
     def _repr_html_(self) -> str:
-        header, rows, names = tables.cells(self.summary().drop(columns="se"))
-        title = f"{self._heading()}. Variables: {', '.join(map(str, self.data.data_vars))}."
-        return html.table(header, rows, title=title, names=names)
+        variables = ", ".join(map(str, self.data.data_vars))
+        return views.as_html(f"{self._heading()}. Variables: {variables}", self.summary())
 
 
 def load(path: str | os.PathLike[str]) -> Result:

@@ -1,7 +1,7 @@
 """Statistics of final values, as DataFrames with a row for each case and each entry of an array variable.
 
-A frame's `attrs["titles"]` has the longer column names that its table shows. A summary also has `attrs["seeds"]`,
-which `table(mark_best=True)` uses.
+A frame's `attrs["titles"]` has the longer column names that its table shows. A summary also has `attrs["ranking"]`,
+which tells `table(mark_best=True)` how its rows may be ranked. Both hold only JSON values, as pandas expects.
 """
 
 import itertools
@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from jaxbandit.core import checks
 from jaxbandit.intervals import bounds, holm, is_binary, paired
-from jaxbandit.results import dimensions, marks, ranking, selection
+from jaxbandit.results import dimensions, ranking, selection
 
 
 def _case_dims(values: xr.DataArray) -> list[str]:
@@ -103,11 +103,22 @@ def summary(finals: Finals, level: float, better: str | None = None, over: Seque
         frame["stopped"] = finals.stopped.mean(axis=1)
     elif finals.stopped is not None or finals.own_horizons:
         frame["rounds"], titles["rounds"] = finals.runs.rounds.mean(axis=1), "rounds played"
-    several = "learner" in finals.dims and len(set(finals.codes[finals.dims.index("learner")])) > 1
-    along = [*(["learner"] if several else finals.choices), *over]
-    frame.attrs["seeds"] = marks.Seeds.of(
-        frame.index, finals.samples, finals.binary, level, better, along, finals.rule, finals.runs
-    )
+    if "means" in finals.rule.needs_same and finals.runs.reacts.any():
+        frame[ranking.REACTS] = finals.runs.reacts.any(axis=1)
+    several = [dim for dim, codes in zip(finals.dims, finals.codes, strict=True) if len(set(codes)) > 1]
+    along = [*(["learner"] if "learner" in several else finals.choices), *over]
+    frame.attrs["ranking"] = {
+        "rule": list(finals.rule),
+        "better": better,
+        "level": float(level),
+        "means": frame["mean"].tolist(),
+        "along": along,
+        "apart": [dim for dim in several if dim not in along],
+        "horizons": "horizon" not in finals.keys,  # it may also be the name of a setting
+        "endings": {
+            name: frame[name].unique().tolist() for name in ("rounds", "stopped", ranking.REACTS) if name in frame
+        },
+    }
     return _titled(frame, titles)
 
 

@@ -1,19 +1,15 @@
 """DataFrames as Markdown and LaTeX tables. By default, users' names are escaped so that they show as typed."""
 
-import math
 import re
 import unicodedata
-from collections.abc import Hashable, Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterable
 
-import numpy as np
 import pandas as pd
 
 from jaxbandit.core import checks
 from jaxbandit.results import marks
-
-_MOST_DIGITS = 7  # all that float32 holds
-_MISSING = "n/a"
+from jaxbandit.results.cells import MISSING, Cell, Sheet, one_line, sheet, spread
+from jaxbandit.results.cells import cells as cells
 
 _MARKDOWN = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"} | {c: f"\\{c}" for c in "\\`*_[]|~$"})
 
@@ -36,121 +32,32 @@ _LATEX = str.maketrans(
 )
 
 
-class _Number(str):
-    """A number or an interval that was formatted here. It needs no escaping."""
-
-
-class Cells(NamedTuple):
-    """A table as plain text. Its first `names` columns name the rows."""
-
-    header: list[str]
-    rows: list[list[str]]
-    names: int
-
-
-def _cell(value: object, digits: int, margin: float = math.nan) -> str:
-    """A float gets `digits` significant digits, or the decimals that show two digits of its interval's `margin`."""
-    if pd.isna(value) is True:
-        return _MISSING
-    if isinstance(value, int | np.integer) and not isinstance(value, bool):
-        return _Number(value)
-    if not isinstance(value, float | np.floating) or math.isinf(value):
-        return str(value)
-    size = math.floor(math.log10(abs(float(value)))) if value else 0
-    if 1e-8 < margin < math.inf and size < 15:
-        decimals = min(1 - math.floor(math.log10(margin)), _MOST_DIGITS - 1 - size)
-    elif -4 <= size < 15:
-        decimals = digits - 1 - size if value else 0
-    else:
-        return _Number(f"{value:.{digits - 1}e}")
-    return _Number(f"{value:.{max(decimals, 0)}f}")
-
-
-def _intervals(frame: pd.DataFrame, keys: list[tuple[Hashable, ...]]) -> Iterator[tuple[int, int, list[int]]]:
-    """For each interval, the positions of `low`, of `high`, and of the other columns that are rounded with them.
-
-    With several levels of columns, `low` and `high` are neighbours among the columns that share the other labels.
-    """
-    for level in range(frame.columns.nlevels):
-        groups: dict[tuple[Hashable, ...], list[int]] = {}
-        for place, key in enumerate(keys):
-            groups.setdefault(key[:level] + key[level + 1 :], []).append(place)
-        for places in groups.values():
-            names = [keys[place][level] for place in places]
-            i = next((i for i in range(len(names)) if names[i : i + 2] == ["low", "high"]), None)
-            if i is not None and all(map(pd.api.types.is_float_dtype, frame.dtypes.iloc[places[i : i + 2]])):
-                others = [place for j, place in enumerate(places) if j == i - 1 or names[j] == "se"]
-                yield places[i], places[i + 1], others
-
-
-def _title(key: tuple[Hashable, ...], frame: pd.DataFrame) -> str:
-    """The heading of a column. Its labels are joined, as in `mean, epsilon=0.1`. Only text needs no name."""
-    titles = frame.attrs.get("titles", {})
-    if len(key) == 1:
-        return titles.get(key[0], str(key[0]))
-    parts = [
-        titles.get(label, label) if isinstance(label, str) else str(label) if name is None else f"{name}={label}"
-        for name, label in zip(frame.columns.names, key, strict=True)
-    ]
-    return ", ".join(filter(None, parts))
-
-
-def cells(frame: pd.DataFrame, digits: int = 3) -> Cells:
-    """`frame` as text. Labels are not shortened. Neighbouring columns `low` and `high` become one interval."""
-    unnamed = isinstance(frame.index, pd.RangeIndex) and frame.index.name is None
-    levels = [] if unnamed else [frame.index.get_level_values(i) for i in range(frame.index.nlevels)]
-    keys = [key if isinstance(frame.columns, pd.MultiIndex) else (key,) for key in frame.columns]
-    intervals = list(_intervals(frame, keys))
-    shown = [place for place in range(len(keys)) if all(place != high for _, high, _ in intervals)]
-    rows = []
-    for i, values in enumerate(frame.itertuples(index=False, name=None)):
-        row = [_cell(value, digits) for value in values]
-        for low, high, others in intervals:
-            margin = (values[high] - values[low]) / 2
-            for j in (low, high, *others):
-                row[j] = _cell(values[j], digits, margin)
-            row[low] = _Number(f"[{row[low]}, {row[high]}]") if math.isfinite(margin) else _MISSING
-        rows.append([*(str(level[i]) for level in levels), *(row[place] for place in shown)])
-    for low, high, _ in intervals:
-        pairs = zip(keys[low], keys[high], strict=True)
-        keys[low] = tuple("interval" if pair == ("low", "high") else pair[0] for pair in pairs)
-    header = ["" if level.name is None else str(level.name) for level in levels]
-    return Cells(header + [_title(keys[place], frame) for place in shown], rows, len(levels))
-
-
-def _one_line(text: str) -> str:
-    return re.sub(r"[\x00-\x1f\x7f\x85\u2028\u2029]", " ", text)
-
-
 def _is_markup(text: str) -> bool:
     return "$" in text or "\\" in text
 
 
-def _markdown(text: str, escape: bool) -> str:
-    if isinstance(text, _Number):
-        return text
+def _markdown(cell: Cell, escape: bool) -> str:
+    text = cell.text
+    if cell.is_number:
+        stars = {None: "", "tied": "*", "best": "**"}[cell.mark]
+        return f"{stars}{text}{stars} {cell.interval}".rstrip()
     if not escape and _is_markup(text):
-        return _one_line(checks.latex(text)).replace("|", r"\|")  # it would end the cell, even inside mathematics
-    return _one_line(text).translate(_MARKDOWN)
+        return one_line(checks.latex(text)).replace("|", r"\|")  # it would end the cell, even inside mathematics
+    return one_line(text).translate(_MARKDOWN)
 
 
-def _latex(text: str, escape: bool) -> str:
-    if isinstance(text, _Number):
-        return "$" + re.sub(r"e\+?(-?)0*(\d+)", r"\\times 10^{\1\2}", text) + "$"
+def _latex(cell: Cell, escape: bool) -> str:
+    text = cell.text
+    if cell.is_number:
+        if cell.mark is not None:
+            text = rf"\{'mathbf' if cell.mark == 'best' else 'underline'}{{{text}}}"
+        text = f"{text} {cell.interval}".rstrip().replace("±", r"\pm").replace(" [", r"\;[")
+        return "$" + re.sub(r"(?<=\d)e\+?(-?)0*(\d+)", r"\\times 10^{\1\2}", text) + "$"
     if not escape and _is_markup(text):
         # These would hide the rest of the row, end the cell, or stop LaTeX.
-        kept = re.sub(r"(\\.)|[%&#]", lambda found: found[1] or f"\\{found[0]}", _one_line(checks.latex(text)))
+        kept = re.sub(r"(\\.)|[%&#]", lambda found: found[1] or f"\\{found[0]}", one_line(checks.latex(text)))
         return "{}" * kept.startswith(("[", "*")) + kept.translate(str.maketrans(_LATEX_SYMBOLS))
-    return re.sub(r"([-',])(?=\1)", r"\1{}", _one_line(text).translate(_LATEX))  # no ligatures
-
-
-def _marked(text: str, mark: str | None, format: str) -> str:
-    """A number that has been written in `format`, with its mark."""
-    if mark is None:
-        return text
-    if format == "markdown":
-        return f"**{text}**" if mark == "best" else f"*{text}*"
-    return rf"$\{'mathbf' if mark == 'best' else 'underline'}{{{text.strip('$')}}}$"
+    return re.sub(r"([-',])(?=\1)", r"\1{}", one_line(text).translate(_LATEX))  # no ligatures
 
 
 def table(
@@ -162,6 +69,8 @@ def table(
     mark_best: bool = False,
     better: str | None = None,
     along: str | Iterable[str] | None = None,
+    result: marks.Summarised | None = None,
+    columns: str | None = None,
 ) -> str:
     r"""Write a DataFrame as a Markdown table, or as a LaTeX `tabular` for the booktabs package.
 
@@ -171,10 +80,9 @@ def table(
     `mark_best` makes the best mean bold. It also marks the means that are not significantly different from the
     best: they are underlined in LaTeX, and italic in Markdown. A note or a LaTeX comment states the test.
 
-    - A frame from `Result.summary`, `Result.best` or `Tuning.summary` carries the value of each seed. It gets the
-      test of `Result.compare`, paired by seed, with Holm's correction for all pairs of the rows that compete.
-      The significance level is 1 minus the `level` of the summary.
-    - In any other frame, a row is marked if its interval overlaps the interval of the best row.
+    - With `result`, the test is that of `Result.compare`, paired by seed, with Holm's correction for all pairs of
+      the rows that compete. The significance level is 1 minus the `level` of the summary.
+    - Without it, a row is marked if its interval overlaps the interval of the best row.
 
     Args:
         frame: Any DataFrame, such as `result.summary()`.
@@ -186,6 +94,10 @@ def table(
         better: Whether `"lower"` or `"higher"` values are good. `mark_best` needs it if the variable does not say.
         along: The levels of the index in which competing rows differ. Each label of the other levels gets its own
             best row. By default, learners compete, or grid points if there is one learner.
+        result: The `Result` whose `summary` or `best` made `frame`, for the paired test of `mark_best`. The rows may
+            have been selected or sorted.
+        columns: A level of the index, such as `"env"`, whose labels become columns. An estimate and its interval then
+            share a cell, as in `66.2 ± 2.8`, or as in `0.10 [0.05, 0.18]` if the intervals are not symmetric.
 
     Returns:
         The text of the table.
@@ -205,36 +117,39 @@ def table(
         Bold: the lowest mean. Italic: its interval overlaps that of the best.
     """
     checks.instance("frame", frame, pd.DataFrame, "result.summary()")
-    write = {"markdown": _markdown, "latex": _latex}[checks.choice("format", format, ["markdown", "latex"])]
-    escape = checks.flag("escape", escape)
-    header, rows, names = cells(frame, checks.integer("digits", digits, 1, 17))
-    if not checks.flag("mark_best", mark_best) and (better is not None or along is not None):
-        raise ValueError("better and along are used only with mark_best=True")
-    found = marks.of(frame, better, along) if mark_best else None
-    columns = list(zip(header, *rows, strict=True))
-    numeric = [all(isinstance(x, _Number) or x == _MISSING for x in column[1:]) for column in columns]
+    format, escape = checks.choice("format", format, ["markdown", "latex"]), checks.flag("escape", escape)
+    digits = checks.integer("digits", digits, 1, 17)
+    if not checks.flag("mark_best", mark_best) and any(x is not None for x in (better, along, result)):
+        raise ValueError("better, along and result are used only with mark_best=True")
+    content, note = sheet(frame, digits), ""
+    if mark_best:
+        found = marks.of(frame, better, along, result)
+        place, note = content.names + found.column, found.note("Italic" if format == "markdown" else "Underlined")
+        for row, mark in zip(content.rows, found.rows, strict=True):
+            row[place] = row[place]._replace(mark=mark)
+    if columns is not None:
+        content = spread(content, frame, columns, digits)
+    return _written(content, format, escape, note)
+
+
+def _written(content: Sheet, format: str, escape: bool, marks_note: str) -> str:
+    write = _markdown if format == "markdown" else _latex
+    columns = list(zip(map(Cell, content.header), *content.rows, strict=True))
+    numeric = [all(x.is_number or x == MISSING for x in column[1:]) for column in columns]
     padded = []
-    for i, (column, right) in enumerate(zip(columns, numeric, strict=True)):
+    for column, right in zip(columns, numeric, strict=True):
         texts = [write(x, escape) for x in column]
-        if found and i == names + found.column:
-            texts[1:] = [_marked(text, mark, format) for text, mark in zip(texts[1:], found.rows, strict=True)]
         width = max(3, *map(len, texts))
         if format == "markdown":
             texts.insert(1, ":".rjust(width, "-") if right else ":".ljust(width, "-"))
         padded.append([x.rjust(width) if right else x.ljust(width) for x in texts])
+    note = _markdown(Cell(content.note), escape) if format == "markdown" else one_line(content.note)
+    note = f"{note} {marks_note}".strip()
     if format == "markdown":
         lines = [f"| {' | '.join(line)} |" for line in zip(*padded, strict=True)]
-        return "\n".join([*lines, "", found.note("Italic")] if found else lines)
+        return "\n".join([*lines, "", note] if note else lines)
     lines = [" & ".join(line) + r" \\" for line in zip(*padded, strict=True)]
     begin = rf"\begin{{tabular}}{{{''.join('lr'[right] for right in numeric)}}} % needs \usepackage{{booktabs}}"
     # The comment is not last, where it would hide whatever the user writes after the table.
-    end = [r"\bottomrule", *([f"% {found.note('Underlined')}"] if found else []), r"\end{tabular}"]
+    end = [r"\bottomrule", *([f"% {note}"] if note else []), r"\end{tabular}"]
     return "\n".join([begin, r"\toprule", *lines[:1], r"\midrule", *lines[1:], *end])
-
-
-def plain(table: Cells) -> str:
-    """A table as aligned text, for a terminal."""
-    lines = [list(map(_one_line, line)) for line in [table.header, *table.rows]]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    padded = [[x.ljust(widths[i]) if i < table.names else x.rjust(widths[i]) for i, x in enumerate(y)] for y in lines]
-    return "\n".join("  ".join(line).rstrip() for line in padded)

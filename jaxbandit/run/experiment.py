@@ -60,9 +60,14 @@ class Experiment:
         """The different horizons, in increasing order."""
         return sorted({horizon for own in self.horizons.values() for horizon in own})
 
+    @property
+    def names(self) -> list[str]:
+        """The coordinates that these arguments give a result, which no variable may be named after."""
+        return [*self.labels, "horizon"] if isinstance(self.config["horizon"], dict) else list(self.labels)
+
     def checked_keys(self, names: Iterable[str], axes: Mapping[str, Axis]) -> list[str]:
         """Check the keys of a grid for the learners `names`, and return the keys that change an environment."""
-        if "horizon" in axes and not isinstance(self.config["horizon"], int):
+        if "horizon" in axes and "horizon" in self.names:
             raise ValueError("the grid key 'horizon' clashes with the several horizons; write 'learner.horizon'")
         if "env" in axes and "env" in self.labels:
             raise ValueError("the grid key 'env' clashes with the dictionary of environments; keep one of them")

@@ -1,6 +1,7 @@
 """The record of how a result was made, as plain JSON values."""
 
 import hashlib
+import importlib
 import math
 import platform
 from collections.abc import Mapping
@@ -26,8 +27,7 @@ def describe(value: object, known: dict[int, tuple[object, str]] | None = None) 
     """
     known = {} if known is None else known
     if isinstance(value, Component):
-        kind = f"{type(value).__module__}.{type(value).__qualname__}"
-        return {"class": kind, "settings": describe(settings(value), known)}
+        return {"class": _class_name(type(value)), "settings": describe(settings(value), known)}
     if isinstance(value, Mapping):
         return {str(key): describe(item, known) for key, item in value.items()}
     if isinstance(value, np.ndarray | np.generic | jax.Array):
@@ -42,6 +42,16 @@ def describe(value: object, known: dict[int, tuple[object, str]] | None = None) 
     if value is None or isinstance(value, bool | int | str) or (isinstance(value, float) and math.isfinite(value)):
         return value
     return getattr(value, "__qualname__", None) or repr(value)
+
+
+def _class_name(kind: type) -> str:
+    """The name that users import `kind` by. For a built-in class, it does not depend on the file that defines it."""
+    package, *inner = kind.__module__.split(".")
+    # The wrappers for learners are defined in the engine, and the records in the core.
+    for home in (".".join([package, *inner[:1]]), "jaxbandit.learners", "jaxbandit") if package == "jaxbandit" else ():
+        if getattr(importlib.import_module(home), kind.__name__, None) is kind:
+            return f"{home}.{kind.__name__}"
+    return f"{kind.__module__}.{kind.__qualname__}"
 
 
 def of_metrics(metrics: Mapping[str, Metric]) -> dict[str, object]:

@@ -170,7 +170,7 @@ def run_cases(
     A case is None where a learner does not play an environment.
     """
     played, present = [case is not None for case in cases], [case for case in cases if case is not None]
-    groups = planned(present, labels)
+    groups = planned(present, [*labels, "horizon"] if isinstance(config.get("horizon"), dict) else labels)
     finals = FinalStates(groups, labels, played, seeds) if keep_state else None
     records = runner.execute(present, groups, seeds, rounds, finals)
     if not all(played):

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from jaxbandit.core import checks
-from jaxbandit.results import Result, dimensions, tables
+from jaxbandit.results import Result, cells, dimensions
 from jaxbandit.run import arguments, provenance
 from jaxbandit.run.arguments import POINTS, Metrics, Record, Seeds
 from jaxbandit.run.execute import Folder, Runner
@@ -42,7 +42,7 @@ class Tuning:
         result: The runs of the winners on new seeds. These are the numbers to report.
     """
 
-    best: dict[str, Any]
+    best: dict[Any, Any]
     learner: Any
     search: Any
     result: Result
@@ -51,14 +51,14 @@ class Tuning:
         """The final means of the winners on the new seeds, with their intervals. See `Result.summary`."""
         return self.result.summary(variable)
 
-    def _table(self) -> tuple[str, tables.Cells]:
+    def _table(self) -> tuple[str, cells.Cells]:
         """A heading, and a row for each learner and environment with the settings and the variable that chose them."""
         data, variable = self.result.data, self.result.config.get("tuned_by", "regret")
         by_env = isinstance(variable, dict)  # only some of the environments react
         with warnings.catch_warnings():  # the column `stopped` gives the same information
             warnings.filterwarnings("ignore", ".* had not stopped")
             frame = self.summary(None if by_env else variable).drop(columns="se")
-        header, rows, names = tables.cells(frame)
+        header, rows, names = cells.cells(frame)
         dims = [dim for dim in ("learner", "env") if dim in data.dims]
         keys = frame.index.to_frame()[dims].itertuples(index=False) if dims else [()]
         values = {tuple(key): row[names:] for key, row in zip(keys, rows, strict=True)}
@@ -71,11 +71,11 @@ class Tuning:
         when = dimensions.when(self.result.final("regret"))
         heading = f"Tuning by {chosen_by} {when}, measured on {data.sizes['seed']:,} new seeds"
         titles = [*(dims or ["learner"]), "best settings"]
-        return heading, tables.Cells([*titles, *header[names:]], rows, len(titles))
+        return heading, cells.Cells([*titles, *header[names:]], rows, len(titles))
 
     def __repr__(self) -> str:
-        heading, cells = self._table()
-        return f"{heading}:\n{tables.plain(cells)}"
+        heading, table = self._table()
+        return f"{heading}:\n{cells.plain(table)}"
 
     def _repr_html_(self) -> str:
         heading, (header, rows, names) = self._table()
@@ -83,7 +83,7 @@ class Tuning:
 
 
 def _in_words(point: Mapping[str, object]) -> str:
-    shown = zip(point, texts(point.values()), strict=True)
+    shown = [(key, *texts([value])) for key, value in point.items()]
     return ", ".join(f"{key}={x if len(x) <= 40 else x[:37] + '...'}" for key, x in shown) or "(not tuned)"
 
 
@@ -151,7 +151,7 @@ def tune(
         raise ValueError(f"tune chooses a learner's settings, but {changing[0]!r} changes the environment; use sweep")
 
     runner = Runner(progress, store, executor)
-    keys = [*experiment.labels, *(key for own in axes.values() for key in own)]
+    keys = [*experiment.names, *(key for own in axes.values() for key in own)]
     report = Report(len(fresh), len(rounds), keep_state)
     choices = search(list(cases.values()), seeds, runner, variable, better, report, keys)
     found = dict(zip(pairs, choices, strict=True))

@@ -25,7 +25,7 @@ def test_the_test_is_paired_by_seed():
     assert stats.ttest_ind(FINALS[0], FINALS[1]).pvalue > 0.9
     assert stats.ttest_rel(FINALS[0], FINALS[1]).pvalue < 0.05 / 3 < 0.05 < stats.ttest_rel(FINALS[2], FINALS[1]).pvalue
     text = RESULT.table(mark_best=True)
-    assert marks(text) == marks(jb.table(RESULT.summary(), mark_best=True)) == [None, "best", "tied"]
+    assert marks(text) == marks(jb.table(RESULT.summary(), mark_best=True, result=RESULT)) == [None, "best", "tied"]
     assert "paired t test on 6 seeds" in text
     assert marks(RESULT.table(mark_best=True, better="higher")) == ["tied", "tied", "best"]
     latex = RESULT.table(format="latex", mark_best=True)
@@ -40,22 +40,27 @@ def test_the_correction_counts_all_pairs():
     assert marks(result.table(mark_best=True, level=1 - 3.1 * p))[1] is None
 
 
-def test_rows_stay_paired_when_they_are_sorted_or_renamed_but_not_when_they_are_edited():
+def test_rows_are_paired_if_their_result_is_given_and_otherwise_compared_by_their_intervals():
     frame = RESULT.summary()
-    assert marks(jb.table(frame.sort_values("mean").rename(index=str.upper), mark_best=True)) == ["best", None, "tied"]
-    assert marks(jb.table(pd.concat([frame[:1], frame[1:]]), mark_best=True)) == [None, "best", "tied"]
-    for other in (2 * frame, pickle.loads(pickle.dumps(frame))):
-        text = jb.table(other, mark_best=True, better="lower")
+    assert marks(jb.table(frame.sort_values("mean"), mark_best=True, result=RESULT)) == ["best", None, "tied"]
+    assert marks(jb.table(pd.concat([frame[:1], frame[1:]]), mark_best=True, result=RESULT)) == [None, "best", "tied"]
+    for other in (frame.rename(index=str.upper), pickle.loads(pickle.dumps(frame))):
+        text = jb.table(other, mark_best=True)
         assert marks(text) == ["tied", "best", "tied"]
         assert "interval overlaps" in text
-    json.dumps(frame.attrs)  # as to_parquet does
+    for edited in (frame.rename(index=str.upper), 2 * frame):
+        with pytest.raises(ValueError, match=r"must hold rows of result\.summary"):
+            jb.table(edited, mark_best=True, better="lower", result=RESULT)
+    with pytest.raises(ValueError, match="must know which values are good"):
+        jb.table(-frame, mark_best=True)
+    assert json.loads(json.dumps(frame.attrs))["ranking"]["better"] == "lower"  # as to_parquet does
 
 
 def test_learners_compete_at_each_grid_point_or_each_at_its_best_one():
     result = with_finals({"learner": ["a", "b"], "c": [1, 2]}, np.array([[1, 4], [3, 2]])[..., None] + LUCK)
     assert marks(result.table(mark_best=True)) == ["best", None, None, "best"]
     assert marks(result.table(mark_best=True, along=["learner", "c"])) == ["best", None, None, None]
-    assert marks(jb.table(result.best(), mark_best=True)) == ["best", None]
+    assert marks(jb.table(result.best(), mark_best=True, result=result)) == ["best", None]
     assert marks(result.sel(learner="b").table(mark_best=True)) == [None, "best"]
 
 
@@ -101,8 +106,14 @@ def test_without_escaping_only_names_with_latex_are_kept():
 def test_rows_of_other_groups_do_not_compete_after_the_index_has_changed():
     finals = LUCK + np.array([[0, 200], [100, 300]])[..., None]
     frame = with_finals({"learner": ["a", "b"], "arms": [2, 20]}, finals).summary()
+    for changed, along in (
+        (frame.rename_axis(["Method", "arms"]), None),
+        (frame.rename_axis(["Method", "K"]), "Method"),
+    ):
+        assert marks(jb.table(changed, mark_best=True, along=along)) == ["best", "best", None, None]
     for changed in (frame.rename_axis(["Method", "K"]), frame.reset_index(), frame.reset_index("arms")):
-        assert marks(jb.table(changed, mark_best=True)) == ["best", "best", None, None]
+        with pytest.raises(ValueError, match=r"no longer has \['arms'\]"):
+            jb.table(changed, mark_best=True)
     with pytest.raises(ValueError, match="two or more rows that differ only in"):
         jb.table(frame.loc["a"], mark_best=True)
     with pytest.raises(ValueError, match=r"no longer has \['arms'\]"):

@@ -59,6 +59,14 @@ def test_totals_need_the_same_rounds(rank):
     assert len(rank(result_of(((15, 30), (35, 32))), "stopping_time"))
 
 
+def test_summaries_that_pandas_has_joined_still_say_that_an_environment_reacts():
+    plain = result_of(((99, 99), (99, 99)), drop=("stopped", "stopping_time")).rename({"a": "c", "b": "d"})
+    frame = pd.concat([reacting().summary("regret"), plain.summary()])
+    with pytest.raises(ValueError, match="reacts"):
+        jb.table(frame, mark_best=True, better="lower")
+    assert "**40.0**" in jb.table(frame.loc[["c", "d"]], mark_best=True, better="lower")
+
+
 @each_ranking
 def test_regret_needs_the_same_means(rank):
     for variable in ("regret", "optimal", "error"):

@@ -1,3 +1,4 @@
+import ast
 import shutil
 import subprocess
 from xml.etree import ElementTree
@@ -8,7 +9,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from jaxbandit.results import table, tables
-from tests.results.made import made, with_finals
+from tests.results.made import made, measured, with_finals
 
 NAMES = [
     "a|b",
@@ -93,6 +94,60 @@ def test_any_frame_is_rounded_without_losing_what_matters():
     ]
     assert r"$1.234\times 10^{-12}$" in table(frame, "latex", digits=4)
     assert len(table(frame.iloc[:0]).splitlines()) == 2
+
+
+def test_a_table_has_a_column_for_each_environment():
+    # The intervals are 4.303 standard errors of 0.5774 to each side.
+    finals = np.array([[np.nan, 10], [20, 30], [5, 40]])[..., None] + [-1, 0, 1]
+    result = with_finals({"learner": ["a", "b", "c"], "env": ["z_1", "<y>"]}, finals)
+    cells = [["learner", "z_1", "<y>"], ["a", "n/a", "10.0 ± 2.5"], ["b", "20.0 ± 2.5", "30.0 ± 2.5"]]
+    assert shown(MarkdownIt().enable("table").render(result.table().split("\n\n")[0]))[:3] == cells
+    assert shown(result._repr_html_())[:3] == cells
+    assert repr(result).splitlines()[2].split() == ["a", "n/a", "10.0", "±", "2.5"]
+    lines = [" ".join(line.split()) for line in result.table(format="latex", mark_best=True).splitlines()]
+    assert lines[2] == r"learner & z\_1 & \textless{}y\textgreater{} \\"
+    assert lines[4:7] == [
+        r"a & n/a & $\mathbf{10.0} \pm 2.5$ \\",
+        r"b & $20.0 \pm 2.5$ & $30.0 \pm 2.5$ \\",
+        r"c & $\mathbf{5.0} \pm 2.5$ & $40.0 \pm 2.5$ \\",
+    ]
+    assert lines[8].startswith("% For each env: mean regret with its 95% interval. Bold")
+    assert len(result.table(columns=None).splitlines()) == 2 + 5
+    with pytest.raises(ValueError, match="two or more rows"):  # environments do not compete
+        result.sel(learner="b").table(mark_best=True)
+    with pytest.raises(ValueError, match="several rows for"):
+        table(pd.concat([result.summary()] * 2), columns="env")
+
+
+def test_a_column_that_differs_between_the_rows_stays_in_a_table_by_environment():
+    frame = made({"learner": ["a", "b"], "env": ["x", "y"]}).summary().drop(columns="se").assign(rounds=[5, 6, 5, 7])
+    rows = shown(MarkdownIt().enable("table").render(table(frame, columns="env").split("\n\n")[0]))
+    assert [row[3:] for row in rows] == [["rounds, x", "rounds, y"], ["5", "6"], ["5", "7"]]
+
+
+def test_an_interval_that_is_not_symmetric_is_written_in_full():
+    result = measured({"learner": ["a"], "env": ["x"]}, seeds=100)
+    result.data["error"][...] = 0
+    assert "0.000 [0.000, 0.036]" in result.table("error")  # 1 - 0.025 ** (1 / 100)
+
+
+@pytest.mark.parametrize(
+    ("labels", "texts"),
+    [
+        ([0.1 + 0.2, float(np.float32(0.1)), 1 / 3, 2.0], ["0.3", "0.1", "0.333333", "2.0"]),
+        ([float(np.float32(1e-5)), 1e8 / 3, 0.123456789], ["1e-05", "33333333.3", "0.123456789"]),
+        ([1 / 3, 1 / 3 + 1e-8], ["0.33333333", "0.33333334"]),
+        ([0.3, 0.1 + 0.2], ["0.3", "0.30000000000000004"]),
+        ([repr((0.1 + 0.2, 1)), "auto"], ["(0.3, 1)", "auto"]),
+    ],
+)
+def test_labels_are_short_and_different_and_can_be_selected_as_printed(labels, texts):
+    result = made({"c": labels})
+    assert [row[0] for row in shown(result._repr_html_())[1:]] == texts
+    assert all(line.startswith(f"{text} ") for line, text in zip(repr(result).splitlines()[3:], texts, strict=True))
+    assert [result.sel(c=ast.literal_eval(text)).data["c"].item() for text in texts if text != "auto"] == [
+        label for label in labels if label != "auto"
+    ]
 
 
 def test_a_bad_request_is_named():

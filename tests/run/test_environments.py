@@ -8,6 +8,7 @@ import pytest
 
 import jaxbandit as jb
 from jaxbandit import envs, learners
+from jaxbandit.run import provenance
 from tests.support import compilations
 
 # With n pulls of each arm, the regret is n times the number of arms that never pay.
@@ -30,9 +31,15 @@ def test_each_learner_plays_each_environment_and_equal_structures_share_a_progra
     assert means(result.sel(learner="long", env=["two"]), "pulls") == {("two", 0): 5, ("two", 1): 35}  # no third arm
     assert result.best().index.tolist() == [("short", name) for name in ENVS]
     assert result.compare()["difference"].tolist() == [-3, -3, -6]
-    assert result.config["envs"]["three"]["settings"] == {"means": [0, 1, 0]}
+    assert result.config["envs"]["three"] == {"class": "jaxbandit.envs.Bernoulli", "settings": {"means": [0, 1, 0]}}
     alone = jb.simulate(ENVS["three"], BOTH["long"], **SMALL, keep_state=True)
     jax.tree.map(np.testing.assert_array_equal, result.state["long"]["three"], alone.state)
+
+
+def test_a_config_names_a_class_as_users_import_it():
+    described = provenance.describe([learners.IgnoreContext(Commit(1)), jb.schedules.CubeRoot()])
+    assert [x["class"] for x in described] == ["jaxbandit.learners.IgnoreContext", "jaxbandit.schedules.CubeRoot"]
+    assert described[0]["settings"]["learner"]["class"] == "jaxbandit.learners.ExploreThenCommit"
 
 
 def test_a_run_is_the_same_run_alone_or_in_a_dictionary(tmp_path):
@@ -51,6 +58,7 @@ def test_a_learner_and_the_horizon_may_depend_on_the_environment(tmp_path):
     assert {key: x for key, x in means(result).items() if key != ("some", "three")} == expected
     assert result.final("pulls").sel(learner="some", env="three").sum("arm").values.tolist() == [30] * 3
     assert result.summary()["rounds"].tolist() == [40, 8, 30, 40, 30]
+    assert result.table().endswith("rounds played: 40, 8, 30.")
     assert list(result.state["some"]) == ["two", "three"]
     assert result.sel(env="swapped").data["t"][-1] == 8
     assert not result.to_dataframe()["regret"].isna().any()
