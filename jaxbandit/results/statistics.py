@@ -102,7 +102,8 @@ def summary(finals: Finals, level: float, better: str | None = None, over: Seque
     if finals.stopped is not None and finals.rule.is_time:
         frame["stopped"] = finals.stopped.mean(axis=1)
     elif finals.stopped is not None or finals.own_horizons:
-        frame["rounds"], titles["rounds"] = finals.runs.rounds.mean(axis=1), "rounds played"
+        rounds = finals.runs.rounds.mean(axis=1)
+        frame["rounds"], titles["rounds"] = rounds.astype(int) if finals.stopped is None else rounds, "rounds played"
     if "means" in finals.rule.needs_same and finals.runs.reacts.any():
         frame[ranking.REACTS] = finals.runs.reacts.any(axis=1)
     several = [dim for dim, codes in zip(finals.dims, finals.codes, strict=True) if len(set(codes)) > 1]

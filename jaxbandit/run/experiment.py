@@ -99,7 +99,7 @@ def _labelled(env: Environments) -> dict[Hashable, Environment]:
     if not isinstance(env, Mapping):
         return {None: checks.instance("env", env, Environment, f"{example}, or a dictionary of environments")}
     envs = {grid.label_of(key): checks.instance(f"env[{key!r}]", x, Environment, example) for key, x in env.items()}
-    if not envs or len(envs) < len(env):
+    if not envs or len(set(map(str, envs))) < len(env):  # a config has the labels as text
         raise ValueError(f"env must have one or more environments, each with its own name, got {list(env)}")
     return dict(envs.items())
 

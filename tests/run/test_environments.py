@@ -99,6 +99,7 @@ def test_tune_tunes_each_learner_on_each_environment():
     ("changes", "kind", "message"),
     [
         ({"env": {}}, ValueError, "one or more environments"),
+        ({"env": {1: ENVS["two"], "1": ENVS["three"]}}, ValueError, "each with its own name"),
         ({"env": {"a": [0, 1]}}, TypeError, r"env\['a'\] must be of type Environment"),
         ({"learners": {"a": {"tow": Commit(1)}}}, ValueError, r"each key of learners\['a'\] must be among.*'tow'"),
         ({"learners": {"a": {"two": Commit(1)}}}, ValueError, r"has one for \['swapped', 'three'\]"),
