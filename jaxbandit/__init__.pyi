@@ -51,6 +51,7 @@ from .protocols import Snapshot as Snapshot
 from .protocols import Spec as Spec
 from .protocols import Step as Step
 from .results import Result as Result
+from .results import concat as concat
 from .results import table as table
 from .run.sweeps import simulate as simulate
 from .run.sweeps import sweep as sweep

@@ -17,7 +17,7 @@ def quick_jit(function):
 
 
 def history(env, learner, horizon, seed=0):
-    """One run through plain `lax.scan`, with no batching: its `Outcome`s as NumPy arrays, and its last state."""
+    """One run through plain `lax.scan`, with no batching: each round as NumPy arrays, and its last state."""
 
     @(quick_jit if horizon <= 5000 else jax.jit)
     def run(fixed):

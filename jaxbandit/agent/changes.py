@@ -13,8 +13,8 @@ from jaxbandit.core.component import Component, settings
 from jaxbandit.core.protocols import Learner
 from jaxbandit.engine import identification, rounds, shares
 from jaxbandit.engine.contexts import Wrapper
-from jaxbandit.engine.setup import checked_learner
 from jaxbandit.engine.one_arm import OneArm
+from jaxbandit.engine.setup import checked_learner
 
 C = TypeVar("C", bound=Component)
 

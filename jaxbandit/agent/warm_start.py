@@ -81,7 +81,10 @@ def of(record: Record, env: Environment) -> Learner:
     if record.untuned and extended(record, MAX_HORIZON - record.t).horizon == record.horizon:
         record.check_tuned()  # its state depends on the horizon, so `prepare` cannot tune it to the run
     read = inputs(record.given)
-    for field in ("arms", *(size for name, size in (("context", "contexts"), ("features", "features")) if name in read)):
+    for field in (
+        "arms",
+        *(size for name, size in (("context", "contexts"), ("features", "features")) if name in read),
+    ):
         if (mine := getattr(record.spec, field)) != (theirs := getattr(spec, field)):
             raise ValueError(
                 f"env must have the agent's {field}={mine}, got {field}={theirs}. To train on a log for this "

@@ -15,9 +15,9 @@ from jaxbandit.backend import devices
 from jaxbandit.backend.engines import Context
 from jaxbandit.backend.plain import Executable
 from jaxbandit.backend.programs import shapes
-from jaxbandit.engine.identification import can_stop
 from jaxbandit.engine import dependence, faults, memory, rollout, rounds
 from jaxbandit.engine.frozen_draws import frozen_draws
+from jaxbandit.engine.identification import can_stop
 from jaxbandit.engine.mistakes import user_errors
 from jaxbandit.engine.retracing import uncached
 from jaxbandit.engine.setup import Setup

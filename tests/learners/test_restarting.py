@@ -174,7 +174,7 @@ class NoPair(OnReward):
         (ENV, learners.UCB1(), {"detector": NoPair()}, "must return a pair"),
         (ENV, OwnChoice(), {}, "cannot explore for OwnChoice"),
         (envs.Gaussian([0, 1]), learners.UCB1(), {}, r"GLR\(std=...\)"),
-        (envs.MultiplePlays([0.1, 0.2, 0.3], 2), learners.UCB1(), {}, "Restarting cannot play a slate"),
+        (envs.MultiplePlays([0.1, 0.2, 0.3], 2), learners.UCB1(), {}, "Restarting cannot play Slate"),
     ],
 )
 def test_refusals(env, inner, settings, message):

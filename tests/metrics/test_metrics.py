@@ -12,7 +12,7 @@ from scipy import stats
 import jaxbandit as jb
 from jaxbandit import envs, learners, sampling
 from jaxbandit.metrics.counts import ArmReward
-from tests.support import compilations
+from tests.support import compilations, final, history
 
 MEANS = np.array([0.4, 0.5, 0.6])
 COINS, SURE = envs.Bernoulli(MEANS), envs.Bernoulli([0, 1])
@@ -206,9 +206,20 @@ def test_no_arm_is_recommended_where_the_best_depends_on_the_context():
 
 @pytest.mark.parametrize("env", [COINS, envs.Cascade(MEANS, plays=2)], ids=["one arm", "a slate"])
 def test_each_arms_reward(env):
-    step = jb.Step(None, jnp.array(2), 0.5, *[None] * 5)
+    step = jb.Step(None, jnp.array(2), 0.5, *[None] * 5, spec=env.spec)
     if env.spec.slate:
         step = step._replace(action=jnp.array([2, sampling.NO_ARM]), rewards=jnp.array([0.5, 0.0]))
+    step, later = (step._replace(action=action, arms=action) for action in (step.action, step.action * 0))
     metric = ArmReward()
-    state = metric.update(metric.update(metric.init(env.spec, None), step), step._replace(action=step.action * 0))
+    state = metric.update(metric.update(metric.init(env.spec, None), step), later)
     assert metric.value(state, None).values.tolist() == [0.5, 0, 0.5]
+
+
+def test_realized_and_weak_regret_under_masks_are_their_formulas():
+    env, asked = envs.Sleeping(envs.Drifting(MEANS), 0.6), ["realized_regret", "weak_regret"]
+    result = jb.simulate(env, learners.UCB1(), horizon=100, seeds=1, metrics=asked)
+    played = history(env, learners.UCB1(), 100)[0]
+    (means, rewards, _, _, available, *_), paid = played.round, played.feedback.reward.astype(float)
+    realized = (np.where(available, means, -np.inf).max(axis=1) - paid).sum()
+    weak = ((rewards - paid[:, None]) * available).sum(axis=0).max()
+    assert [final(result, name).item() for name in asked] == pytest.approx([realized, weak], abs=1e-4)

@@ -244,7 +244,7 @@ class Overvalued(Examined):
 
 
 @pytest.mark.parametrize(
-    ("skip", "message"), [("means", "'independence'"), ("independence", "Overvalued.value averaged")]
+    ("skip", "message"), [("means", "'independence'"), ("independence", "Overvalued.* gives them averaged")]
 )
 def test_check_env_finds_shared_noise_and_a_wrong_value(skip, message):
     with pytest.raises(AssertionError, match=message):
@@ -291,8 +291,8 @@ class Reacting(envs.Wrapper):
 @pytest.mark.parametrize(
     ("learner", "reason"),
     [
-        (learners.EXP3(), "EXP3 cannot play a slate: its action is not the unchanged result"),
-        (Exploring(learners.UCB1()), "Exploring cannot play a slate: its action"),
+        (learners.EXP3(), "EXP3 cannot play Slate.size=2.: its action is not the unchanged result"),
+        (Exploring(learners.UCB1()), "Exploring cannot play Slate.size=2.: its action"),
         (Gumbel(), "probabilities of drawing one arm"),
         (Stopping(), "looks for one best arm"),
         (Remembering(Fixed([0, 1])), "overrides act or update, make that a SlateLearner"),
@@ -318,12 +318,15 @@ def test_a_learner_that_cannot_play_is_refused_before_anything_compiles(learner,
         (lambda: envs.MultiplePlays(envs.Linear(3, 2), 2), "give std="),
         (lambda: envs.MultiplePlays(MEANS, 2, std=-1), "std must be"),
         (lambda: envs.Cascade(PLAYS, 2), "plays one arm per round"),
-        (lambda: jb.Agent(learners.UCB1(), jb.Spec(2, slate=jb.Slate(3))), "size must be a whole number from 1 to 2"),
-        (lambda: jb.rollout(envs.Bernoulli(MEANS), Fixed([0, 1]), horizon=1), "Fixed plays slates"),
+        (lambda: jb.Agent(learners.UCB1(), jb.Spec(2, slate=jb.Slate(3))), "one size from 1 to the 2 arms"),
+        (lambda: jb.rollout(envs.Bernoulli(MEANS), Fixed([0, 1]), horizon=1), "Fixed plays a Slate"),
         (lambda: jb.rollout(PLAYS, Fixed([0, 1, 2]), horizon=1), r"action must have shape \(2,\)"),
         (lambda: jb.trace(envs.Cascade(Reacting(envs.Bernoulli(MEANS)), 2), Fixed([0, 1]), horizon=1), "not react"),
-        (lambda: CASCADE.update((), 1, 0, ((), None)), "must keep spec.slate"),
-        (lambda: jb.offline.simulate_log(PLAYS, learners.Uniform(), horizon=9), "env plays slates of 2 arms"),
+        (lambda: CASCADE.update((), 1, 0, ((), None)), "must keep spec.interaction"),
+        (
+            lambda: jb.offline.simulate_log(PLAYS, learners.Uniform(), horizon=9),
+            "env has the interaction Slate.size=2., but a log",
+        ),
     ],
 )
 def test_bad_input(call, message):
@@ -333,9 +336,9 @@ def test_bad_input(call, message):
 
 def test_a_log_cannot_evaluate_slates():
     log = jb.data.log(pd.DataFrame({"action": [0, 1], "reward": [0.0, 1.0], "propensity": [0.5, 0.5]}))
-    with pytest.raises(ValueError, match="target plays slates of 3 arms"):
+    with pytest.raises(ValueError, match="target has the interaction FirstClick.size=3., but a log"):
         jb.offline.evaluate(log, jb.Agent(learners.UCB1(), CASCADE))
-    with pytest.raises(ValueError, match="Fixed plays slates"):
+    with pytest.raises(ValueError, match="Fixed plays a Slate"):
         jb.offline.replay(log, Fixed([0, 1]))
 
 

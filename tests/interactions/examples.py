@@ -1,0 +1,10 @@
+"""The classes of the manual's section on interactions, exactly as a reader would copy them."""
+
+import ast
+import re
+from pathlib import Path
+
+_PAGE = (Path(__file__).parents[2] / "docs" / "writing-your-own.md").read_text(encoding="utf-8")
+_CODE = ast.parse("\n".join(re.findall(r"(?ms)^```python\n(.*?)^```", _PAGE)))
+_CODE.body = [x for x in _CODE.body if isinstance(x, ast.Import | ast.ImportFrom | ast.ClassDef)]
+exec(compile(_CODE, "writing-your-own.md", "exec"))
