@@ -8,7 +8,6 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from jaxbandit.core.protocols import Environment, Learner
-from jaxbandit.plot import fitting
 from jaxbandit.results import Result
 from jaxbandit.run import arguments
 from jaxbandit.run.fields import at_point, keys_at
@@ -102,7 +101,6 @@ def _figure(first: Result, now: Result, variable: str | None) -> Figure:
     """The curves of `now`, with those of `first` for comparison."""
     figure = Figure(figsize=(6.4, 4), layout="constrained")
     FigureCanvasAgg(figure)
-    fitting.set_height(figure, 4)
     ax, variable = figure.subplots(), str(now.variable(variable).name)
     names = [result.data["learner"].values.tolist() for result in (first, now)]
     if names[0] == names[1]:

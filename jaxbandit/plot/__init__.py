@@ -1,7 +1,15 @@
-"""Plots of results. Each takes and returns matplotlib Axes, and changes no global setting."""
+"""Plots of results. Each takes and returns matplotlib Axes, and changes no global setting.
 
-from jaxbandit.plot.finals import against_horizon, heatmap, pulls, sensitivity, spread
-from jaxbandit.plot.lines import curves, facets, stopping_times
+A result with several environments gets a panel for each, with its own scales, and one legend. The function then
+returns an array of Axes, which has a `figure` as a single Axes has. To draw all environments in one plot, pass a single
+Axes as `ax`.
+"""
+
+from jaxbandit.plot.boxes import spread
+from jaxbandit.plot.cells import heatmap
+from jaxbandit.plot.finals import against_horizon, pulls, sensitivity
+from jaxbandit.plot.lines import curves, facets
+from jaxbandit.plot.stopping import stopping_times
 from jaxbandit.plot.style import save
 
 __all__ = [

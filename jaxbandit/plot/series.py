@@ -1,24 +1,19 @@
-"""Splitting a result into the series that a plot draws, and giving each its own look."""
+"""Splitting a result into the series that a plot draws, and naming them."""
 
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import xarray as xr
-from matplotlib.axes import Axes
-from matplotlib.cm import ScalarMappable
-from matplotlib.colors import BoundaryNorm, ListedColormap
-from matplotlib.lines import Line2D
 from numpy.typing import NDArray
 
 from jaxbandit.core import checks
-from jaxbandit.plot import legends, style
+from jaxbandit.intervals import is_binary
+from jaxbandit.plot import style
 
 Point: TypeAlias = dict[str, Hashable]
 """One label for each of some dimensions."""
 
-FEW = 7  # the colours that suit colour-blind readers
-_MOST_NAMED = 40  # the different markers
 _MOST_TICKS = 10
 _MOST_NAMED_TICKS = 20
 
@@ -28,6 +23,16 @@ class Series(NamedTuple):
 
     point: Point
     values: NDArray[np.float64] | None
+
+    def at(self, index: tuple[int, ...]) -> NDArray[np.float64] | None:
+        """The values in one panel, or None if it has none there."""
+        return None if self.values is None or np.isnan(self.values[index]).all() else self.values[index]
+
+
+def finals(result: style.Plottable, variable: str | None) -> tuple[xr.DataArray, bool]:
+    """The values at the end of each run, and whether they get a binomial interval."""
+    binary = is_binary(style.checked(result).variable(variable))
+    return result.final(variable), binary
 
 
 def keys(values: xr.DataArray) -> list[str]:
@@ -77,7 +82,7 @@ def name(point: Point, values: xr.DataArray, escape: bool = True) -> str:
     for key, label in point.items():
         labels = values[key].values.ravel().tolist()
         text = texts(labels, escape)[labels.index(label)]
-        parts.append(text if key in ("learner", "curve") else f"{style.literal(key)}={text.strip()}")
+        parts.append(text if key in ("learner", "env", "curve") else f"{style.literal(key)}={text.strip()}")
     return ", ".join(parts)
 
 
@@ -92,7 +97,7 @@ def split(result: style.Plottable, values: xr.DataArray, inner: Sequence[str]) -
     found = []
     for learner in [{"learner": i} for i in range(values.sizes["learner"])] if "learner" in outer else [{}]:
         own = values.isel(learner)
-        grid = [key for key in outer if learner and key != "learner" and style.role(values, key) is None]
+        grid = [key for key in outer if learner and key not in ("learner", "env") and style.role(values, key) is None]
         unused = [key for key in grid if _same(key, own, result.variable("regret").isel(learner))]
         varied = [key for key in outer if key not in unused and key not in learner]
         array = own.isel(dict.fromkeys(unused, 0)).transpose(*varied, *inner).values
@@ -106,92 +111,3 @@ def split(result: style.Plottable, values: xr.DataArray, inner: Sequence[str]) -
 def _same(key: str, *arrays: xr.DataArray) -> bool:
     rows = [x.transpose(key, ...).values for x in arrays]
     return all(len(x) > 1 and all(np.array_equal(x[0], row, equal_nan=True) for row in x[1:]) for x in rows)
-
-
-class Looks:
-    """How each series is drawn, and the legend that says which is which.
-
-    Each series gets its own colour, dashes, marker and entry in the legend. But many series along a numeric
-    dimension are shaded from dark to light, with a colour bar. Dashes and markers then show the other dimensions.
-
-    Attributes:
-        count: The number of series that have values.
-        lines: The colour, dashes and label of each series.
-        markers: The marker of each series.
-        needs_markers: Whether the dashes are too few to tell the series apart in grey.
-    """
-
-    def __init__(self, series: Sequence[Series], values: xr.DataArray, ax: Axes, escape: bool = True) -> None:
-        self._values, self._escape = values, checks.flag("escape", escape)
-        self.count = sum(one.values is not None for one in series)
-        self.lines: list[style.Look]
-        self._handles: dict[str, tuple[style.Look, style.Look]] = {}
-        self._shaded = self._dimension_to_shade(series)
-        if self._shaded is None:
-            first = len(ax.get_legend_handles_labels()[0])
-            places = list(range(first, first + len(series)))
-            names = [name(one.point, values, escape) or "All runs" for one in series]
-            self.lines = [style.line(i, ax) | {"label": text} for i, text in zip(places, names, strict=True)]
-        else:
-            places = self._shade(series, self._shaded, ax)
-        self.markers = [style.marker(i, ax) for i in places]
-        self.needs_markers = max(places) >= len(style.DASHES)
-
-    def _dimension_to_shade(self, series: Sequence[Series]) -> str | None:
-        if self.count <= FEW:
-            return None
-        used = dict.fromkeys(key for one in series for key in one.point)
-        labels = {key: self._values[key].values.tolist() for key in used}
-        fitting = [key for key in used if len(labels[key]) > 3 and is_numeric(labels[key])]
-        crowded = self.count > _MOST_NAMED
-        key = max(fitting or (used if crowded else []), key=lambda key: len(labels[key]), default=None)
-        kinds = {tuple(item for item in one.point.items() if item[0] != key) for one in series}
-        return key if crowded or len(kinds) <= len(style.DASHES) else None
-
-    def _shade(self, series: Sequence[Series], key: str, ax: Axes) -> list[int]:
-        """Set `lines` for shading along `key`. Returns the number of each series' dashes and marker."""
-        labels = self._values[key].values.tolist()
-        self._labels = [labels[i] for i in ordered(labels)]
-        self._shades = style.shades(len(labels), ax)
-        rests = [{other: x for other, x in one.point.items() if other != key} for one in series]
-        kinds = [name(rest, self._values, self._escape) for rest in rests]
-        order = list(dict.fromkeys(kinds))
-        named = len(order) <= _MOST_NAMED
-        places = [order.index(kind) if named else 0 for kind in kinds]
-        unshaded = list(dict.fromkeys(kind for kind, one in zip(kinds, series, strict=True) if key not in one.point))
-        self.lines = []
-        for one, rest, kind, place in zip(series, rests, kinds, places, strict=True):
-            look = style.line(place, ax) | {"color": style.ink(ax, 0.7), "linewidth": 1.2}
-            if kind in unshaded:  # these colours are not among the shades
-                look |= {"color": style.line((1, 3, 4, 10, 7)[unshaded.index(kind) % 5], ax)["color"], "linewidth": 2}
-            if kind and one.values is not None:
-                label = kind if named else f"A curve for each {' and '.join(map(style.literal, rest))}"
-                self._handles.setdefault(label, (look | {"label": label}, style.marker(place, ax)))
-            shade = {} if kind in unshaded else {"color": self._shades[self._labels.index(one.point[key])]}
-            self.lines.append(look | shade)
-        return places
-
-    def along(self, index: int, points: int) -> style.Look:
-        """The markers for a curve of so many `points`, if it needs any."""
-        if not self.needs_markers:
-            return {}
-        return self.markers[index] | (style.spacing(index) if points > 8 else {})
-
-    def explain(self, axes: Sequence[Axes], note: str, marked: bool = False) -> None:
-        """Add one legend for `axes` with the title `note`, and any colour bar. `marked` series always have markers."""
-        entries = [line for ax in axes for line in ax.get_legend_handles_labels()[0]]
-        if len(axes) > 1:
-            entries = list({line.get_label(): line for line in entries}.values())
-        if self._shaded is not None:
-            marked |= self.needs_markers
-            entries += [Line2D([], [], **look, **(marker if marked else {})) for look, marker in self._handles.values()]
-        legends.place(axes, entries, note, None if self._shaded is None else self._colour_bar(axes, self._shaded))
-
-    def _colour_bar(self, axes: Sequence[Axes], key: str) -> Axes:
-        count = len(self._labels)
-        steps = ScalarMappable(BoundaryNorm(np.arange(count + 1) - 0.5, count), ListedColormap(self._shades))
-        bar = axes[0].figure.colorbar(steps, ax=list(axes), label=style.literal(key))
-        places, labels = ticks(self._labels, self._escape)
-        bar.set_ticks(places, labels=labels)
-        bar.minorticks_off()
-        return bar.ax

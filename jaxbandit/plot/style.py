@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from jaxbandit.core import checks
-from jaxbandit.plot import fitting, legends
+from jaxbandit.plot import fitting
 from jaxbandit.support.atomic import replacing
 from jaxbandit.support.warn import warn
 
@@ -156,6 +156,16 @@ def axis_label(values: xr.DataArray, per_round: bool = False, share: bool = Fals
     return f"{label} ({literal(', '.join(chosen))})" if chosen else label
 
 
+def when(values: xr.DataArray, preposition: str) -> str:
+    """The round of the final `values`, in words."""
+    return f"{preposition} the horizon" if values["t"].ndim else f"{preposition} round {int(values['t']):,}"
+
+
+def final_label(values: xr.DataArray, share: bool = False) -> str:
+    """`axis_label`, with the round of the final `values`."""
+    return f"{axis_label(values, share=share)} {when(values, 'at')}"
+
+
 def interval_note(seeds: int, level: float | None, binary: bool = False) -> str:
     """A note that gives the number of seeds, and the kind of interval if there is a `level`."""
     band = "" if level is None else f", {100 * level:g}% {'binomial ' if binary else ''}interval"
@@ -178,10 +188,15 @@ def scales(ax: Axes, logx: bool, logy: bool) -> None:
         ax.set_yscale("log")
 
 
-def tidy(ax: Axes | None, height: float | None = None) -> Axes:
-    """`ax`, or new Axes, with a light grid and no box."""
-    if ax is None:
-        ax = fitting.new_figure(height=height).subplots()
+def round_scales(ax: Axes, logx: bool, logy: bool, most_ticks: int) -> None:
+    """`scales`, for a plot against the round."""
+    if ax.get_xscale() == "linear":
+        ax.xaxis.set_major_locator(fitting.RoundTicks(most_ticks))
+    scales(ax, logx, logy)
+
+
+def tidy(ax: Axes) -> Axes:
+    """`ax`, with a light grid and no box."""
     checks.instance("ax", ax, Axes, "pyplot.gca()")
     ax.spines[["top", "right"]].set_visible(False)
     ax.grid(True, color=ink(ax, 0.1 if _is_light(background(ax)) else 0.2), linewidth=0.6)
@@ -192,8 +207,7 @@ def tidy(ax: Axes | None, height: float | None = None) -> Axes:
 def save(figure: Figure, path: str | os.PathLike[str]) -> None:
     """Write a figure at print resolution. A PDF gets TrueType fonts, which journals ask for.
 
-    The file has the size of the figure. If you have changed that size since the plot was drawn, the legend is placed
-    again, unless you have edited it.
+    The file has exactly the size of the figure.
 
     Args:
         figure: The figure, such as `ax.figure`.
@@ -201,8 +215,10 @@ def save(figure: Figure, path: str | os.PathLike[str]) -> None:
     """
     formats = checks.instance("figure", figure, Figure, "ax.figure").canvas.get_supported_filetypes()
     kind = checks.choice("the ending of a figure's file", Path(path).suffix[1:].lower(), formats)
-    legends.refit(figure)
     with matplotlib.rc_context({"pdf.fonttype": 42, "ps.fonttype": 42}), replacing(path) as temporary:
         figure.savefig(temporary, format=kind, dpi=200)
-    if fitting.overflows(figure):
-        warn(f'some text is cut off at the edge of {Path(path).name}. Make the figure with layout="constrained".')
+    fitting.arrange(figure)  # text has slightly other sizes at the resolution of the file
+    used = figure.get_tightbbox().padded(-0.03)  # in inches; the box of a text has an empty margin
+    if min(used.min) < 0 or (used.max > figure.get_size_inches()).any():
+        remedy = "Make the figure larger" if fitting.engine_of(figure) else 'Make the figure with layout="constrained"'
+        warn(f"some text is cut off at the edge of {Path(path).name}. {remedy}.")

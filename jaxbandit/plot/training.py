@@ -2,19 +2,22 @@
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from jaxbandit.core import checks
-from jaxbandit.plot import fitting, style
+from jaxbandit.plot import style
+from jaxbandit.plot.panels import Panels
 
 
 def training_curve(curve: pd.DataFrame, variable: str | None, horizon: int, ax: Axes | None) -> Axes:
     """Draw one column of `curve`. The first is noisy, so it is drawn as dots with a running mean and its interval."""
     variable = curve.columns[0] if variable is None else variable
     values = curve[checks.choice("variable", variable, curve.columns.drop("se"))].to_numpy()
-    ax = style.tidy(ax)
+    panels = Panels(xr.DataArray(values), ax, escape=True)
+    ax = panels.axes[0]
     look = style.line(len(ax.lines), ax)
     ax.set(xlabel="Gradient step", ylabel=style.literal(variable))
     ax.locator_params(axis="x", integer=True)
@@ -28,7 +31,7 @@ def training_curve(curve: pd.DataFrame, variable: str | None, horizon: int, ax: 
         note = "Each training step, and the mean of the latest fifth of the steps with its 95% interval"
         ax.set_title(note, loc="right", fontsize="small")
     ax.plot(curve.index, values, **look)
-    fitting.fit_labels([ax])
+    panels.fit_labels()
     return ax
 
 
