@@ -14,8 +14,6 @@ from jaxbandit.core import checks
 from jaxbandit.engine import memory
 from jaxbandit.papers.agreement import Claim, statement
 from jaxbandit.papers.paper import Options, Paper, draw_panel, fit_to_lines, points_of
-from jaxbandit.plot import style
-from jaxbandit.plot.fitting import end_labels
 from jaxbandit.results import Result
 from jaxbandit.run import arguments
 from jaxbandit.run.arguments import Seeds
@@ -111,7 +109,8 @@ def draw(figure: Figure, points: pd.DataFrame, result: Result) -> None:
     steps = next(steps for span, steps in _LOG_TICKS.items() if high / low < span)
     bound.set_yticks([y for y in np.outer(10.0 ** np.arange(-4, 12), steps).flat if low <= y <= high])
     bound.yaxis.set(major_formatter="{x:,g}", minor_formatter=NullFormatter())
-    end_labels(information, [(np.log(n), f"ln {n}", style.ink(information)) for n in result.config["groups"]])
+    for n in result.config["groups"]:
+        information.text(1.01, np.log(n), f"ln {n}", transform=information.get_yaxis_transform(), va="center")
     figure.legend(*regret.get_legend_handles_labels(), loc="outside right center", frameon=False, handlelength=3)
 
 

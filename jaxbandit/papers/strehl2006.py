@@ -16,7 +16,6 @@ from jaxbandit.intervals import mean_interval
 from jaxbandit.papers.agreement import Claim, statement
 from jaxbandit.papers.padded import padded
 from jaxbandit.papers.paper import Options, Paper, draw_panel, fit_to_lines, foreground, points_of
-from jaxbandit.plot.fitting import end_labels
 from jaxbandit.prediction.solver import MAX_EXAMPLES
 from jaxbandit.results import Result
 from jaxbandit.run import arguments
@@ -150,7 +149,8 @@ def draw(figure: Figure, points: pd.DataFrame, result: Result) -> None:
         steps = [ends[0], *bits, ends[1]], np.pad(levels, 1, "edge")
         ax.plot(*steps, color=foreground(), linewidth=1, linestyle=":", drawstyle="steps-mid")
     names = {"Optimal policy": best[-1], "Random play": random[-1]}
-    end_labels(ax, [(level, f"{name}, {level:.3f}", foreground()) for name, level in names.items()])
+    for name, level in names.items():
+        ax.text(1.01, level, f"{name}, {level:.3f}", transform=ax.get_yaxis_transform(), va="center")
     horizon = int(result.data["t"][-1])
     ax.set(xlabel="Number of input bits", ylabel=f"Mean reward per round ({horizon:,} rounds)", xticks=bits, xlim=ends)
     ax.margins(y=0.1)

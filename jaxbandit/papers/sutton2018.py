@@ -14,7 +14,6 @@ from jaxbandit import envs, learners
 from jaxbandit.core import checks
 from jaxbandit.papers.agreement import Claim, number, statement
 from jaxbandit.papers.paper import Options, Paper, draw_panel, points_of
-from jaxbandit.plot.fitting import end_labels
 from jaxbandit.results import Result
 from jaxbandit.run.arguments import Seeds
 from jaxbandit.run.sweeps import sweep
@@ -54,7 +53,8 @@ def _best_reward(arms: int) -> float:
 def _label_ends(ax: Axes) -> None:
     """Name each curve at its right end, at the mean height of its last tenth."""
     heights = [np.array_split(np.asarray(line.get_ydata())[::-1], 10)[0].mean() for line in ax.lines]
-    end_labels(ax, [(y, str(line.get_label()), line.get_color()) for y, line in zip(heights, ax.lines, strict=True)])
+    for y, line in zip(heights, ax.lines, strict=True):
+        ax.text(1.01, y, str(line.get_label()), color=line.get_color(), transform=ax.get_yaxis_transform(), va="center")
 
 
 def draw(figure: Figure, points: pd.DataFrame, result: Result) -> None:

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from jaxbandit.plot import fitting, series, style
 from jaxbandit.plot.looks import FEW
-from jaxbandit.plot.panels import Drawn, Panels, Where
+from jaxbandit.plot.panels import Drawn, Panels, Where, panel_dims
 
 _MOST_DOTS = 200
 
@@ -38,7 +38,7 @@ def spread(
     style.check_log("logx", logx, values.values)
     if logx and (least := float(values.min())) <= 0:
         raise ValueError(f"logx would hide seeds: the smallest {values.name} is {least:g}")
-    panels = Panels(values, ax, escape, named_rows=True)
+    panels = Panels(values, panel_dims(result, values, ax), ax, escape, named_rows=True)
     rows = [one for one in series.split(result, values, (*panels.dims, "seed")) if one.values is not None]
     for panel, index in panels:
         for row, one in enumerate(rows):

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from jaxbandit.core import checks
 from jaxbandit.plot import fitting, series, style
-from jaxbandit.plot.panels import Drawn, Panels, Where
+from jaxbandit.plot.panels import Drawn, Panels, Where, panel_dims
 
 _MOST_NUMBERED = 10
 
@@ -44,7 +44,8 @@ def heatmap(
     values, binary = series.finals(result, variable)
     checks.choice("x", x, series.keys(values))
     checks.choice("y", y, [key for key in series.keys(values) if key != x])
-    others = [key for key in series.keys(values) if key not in (x, y, *Panels.dims_for(values, ax))]
+    dims = panel_dims(result, values, ax, [x, y])
+    others = [key for key in series.keys(values) if key not in (x, y, *dims)]
     if left := {key: values[key].values.tolist()[0] for key in others if values.sizes[key] > 1}:
         raise ValueError(f"a heat map shows two dimensions; choose one label of the others, as in result.sel({left})")
     values = values.squeeze(others).isel({key: series.ordered(values[key].values.tolist()) for key in (x, y)})
@@ -52,7 +53,7 @@ def heatmap(
     if checks.flag("log", log) and (least := float(means.min())) <= 0:
         raise ValueError(f"log needs positive means, but the smallest mean {values.name} is {least:g}")
 
-    panels = Panels(values, ax, escape, used=[x, y], named_rows=True)
+    panels = Panels(values, dims, ax, escape, named_rows=True)
     means = means.transpose(*panels.dims, y, x)
     meshes = []
     for panel, index in panels:

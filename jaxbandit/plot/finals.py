@@ -8,7 +8,7 @@ from jaxbandit.core import checks
 from jaxbandit.intervals import bounds
 from jaxbandit.plot import fitting, series, style
 from jaxbandit.plot.looks import FEW, Looks
-from jaxbandit.plot.panels import Drawn, Panels, Where
+from jaxbandit.plot.panels import Drawn, Panels, Where, panel_dims
 
 _WIDE_RATIO = 20
 _MOST_BARS = 150
@@ -183,7 +183,7 @@ def _against(
     elif checks.flag("logx", logx) and not can_log:
         raise ValueError(f"logx needs numbers from 0 up that are not an array's entries, but {x} has {labels}")
 
-    panels = Panels(values, where, escape, used=[x])
+    panels = Panels(values, panel_dims(result, values, where, [x]), where, escape)
     found = series.split(result, values, (*panels.dims, x, "seed"))
     looks = Looks(found, values, panels, escape)
     width = (0.8 if bars or len(found) > FEW else 0.5) / len(found)

@@ -101,7 +101,7 @@ def _touch(labels: Sequence[Text]) -> bool:
 def keep_on_page(ax: Axes) -> None:
     """Shrink Axes that no layout arranges, until what is to their right and below them is inside the figure."""
     used, page = ax.get_tightbbox() or ax.bbox, ax.figure.bbox.padded(-4)
-    corners = ax.bbox.get_points() + [[0, max(0, page.y0 - used.y0)], [min(0, page.x1 - used.x1), 0]]
+    corners = np.add(ax.bbox.get_points(), [[0, max(0, page.y0 - used.y0)], [min(0, page.x1 - used.x1), 0]])
     ax.set_position(Bbox(corners).transformed(ax.figure.transSubfigure.inverted()))
 
 

@@ -85,7 +85,7 @@ def _rows(legend: Callable[..., Legend], entries: Sequence[Artist], note: str, r
 def _compact(
     legend: Callable[..., Legend], entries: Sequence[Artist], note: str, points: float, columns: int
 ) -> Legend:
-    sizes = {"fontsize": points, "title_fontsize": points, "handlelength": max(2, min(3, 36 / points))}
+    sizes = {"fontsize": points, "title_fontsize": points, "handlelength": max(2, min(2.8, 36 / points))}
     return legend(handles=entries, title=note, ncols=columns, frameon=False, alignment="left", **sizes, **_COMPACT)
 
 

@@ -11,7 +11,7 @@ from jaxbandit.core import checks
 from jaxbandit.intervals import bounds, is_binary
 from jaxbandit.plot import series, style
 from jaxbandit.plot.looks import Looks
-from jaxbandit.plot.panels import Drawn, Panels, Where
+from jaxbandit.plot.panels import Drawn, Panels, Where, panel_dims
 
 _MOST_BANDS = 12
 
@@ -46,7 +46,9 @@ def curves(
     Returns:
         The Axes. With several environments, an array of Axes with a panel for each.
     """
-    return _curves(result, variable, ax, None, level, per_round, logx, logy, escape)
+    values, binary = _values(result, variable, per_round, logy)
+    panels = Panels(values, panel_dims(result, values, ax), ax, escape)
+    return _curves(result, values, binary, panels, level, per_round, logx, logy, escape)
 
 
 def facets(
@@ -80,23 +82,23 @@ def facets(
     Returns:
         The panels, as a flat array of Axes.
     """
-    checks.choice("by", by, series.keys(style.checked(result).variable(variable)))
-    return _curves(result, variable, axes, by, level, per_round, logx, logy, escape)
+    values, binary = _values(result, variable, per_round, logy)
+    checks.choice("by", by, series.keys(values))
+    panels = Panels(values, [*panel_dims(result, values, None, [by]), by], axes, escape)
+    return _curves(result, values, binary, panels, level, per_round, logx, logy, escape)
 
 
 def _curves(
     result: style.Plottable,
-    variable: str | None,
-    where: Where,
-    by: str | None,
+    values: xr.DataArray,
+    binary: bool,
+    panels: Panels,
     level: float,
     per_round: bool,
     logx: bool,
     logy: bool,
     escape: bool,
 ) -> Drawn:
-    values, binary = _values(result, variable, per_round, logy)
-    panels = Panels(values, where, escape, by=by)
     found = series.split(result, values, (*panels.dims, "t", "seed"))
     looks = Looks(found, values, panels, escape)
     for ax, index in panels:

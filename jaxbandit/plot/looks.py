@@ -96,7 +96,9 @@ class Looks:
         """Add one legend with the title `note`, and any colour bar. `marked` series always have markers."""
         entries = [line for ax in self._panels.axes for line in ax.get_legend_handles_labels()[0]]
         if len(self._panels.axes) > 1:
-            entries = list({line.get_label(): line for line in entries}.values())
+            order = {look.get("label"): i for i, look in enumerate(self.lines)}  # the first panel may lack a learner
+            once = {line.get_label(): line for line in entries}
+            entries = [once[label] for label in sorted(once, key=lambda label: order.get(label, -1))]
         if self._shaded is not None:
             marked |= self.needs_markers
             entries += [Line2D([], [], **look, **(marker if marked else {})) for look, marker in self._handles.values()]

@@ -35,29 +35,30 @@ class AxesArray(np.ndarray):
         return self.flat[0].figure
 
 
+def panel_dims(result: style.Plottable, values: xr.DataArray, where: Where, used: Sequence[str] = ()) -> list[str]:
+    """`["env"]` if each environment gets a panel, and otherwise nothing. `used` are the dimensions on the axes."""
+    if where is None:  # a sweep's key "env" is drawn like any other key
+        wanted = "env" not in result.config.get("grid", ())
+    else:
+        wanted = isinstance(where, list | tuple | np.ndarray)
+    return ["env"] if wanted and "env" in values.dims and "env" not in used else []
+
+
 class Panels:
     """Where a plot is drawn. Iterating gives each panel's Axes, and its index along `dims`.
 
     Args:
         values: What will be drawn.
-        where: The user's Axes. If it is a single one, all environments are drawn on it.
+        dims: The dimensions whose labels get a panel each. The panels of one environment share their scales.
+        where: The user's Axes, or None for a new figure.
         escape: Whether titles are shown as typed.
-        by: A further dimension whose labels get a panel each. Those of one environment share their scales.
-        used: The dimensions that the plot has on its axes. They get no panels.
         named_rows: Whether the vertical axis has names, which all panels then share.
     """
 
     def __init__(
-        self,
-        values: xr.DataArray,
-        where: Where,
-        escape: bool,
-        *,
-        by: str | None = None,
-        used: Sequence[str] = (),
-        named_rows: bool = False,
+        self, values: xr.DataArray, dims: Sequence[str], where: Where, escape: bool, named_rows: bool = False
     ) -> None:
-        self.dims = [dim for dim in self.dims_for(values, where, by) if dim not in used]
+        self.dims = dims
         present = values.notnull().any([dim for dim in values.dims if dim not in self.dims]).transpose(*self.dims)
         self._indices = [tuple(index) for index in np.argwhere(present.values)] if self.dims else [()]
         places = [zip(self.dims, index, strict=True) for index in self._indices]
@@ -67,16 +68,15 @@ class Panels:
 
         count = columns = len(points)
         if where is None:
-            scales = [None if named_rows else point.get("env") for point in points]
-            columns = values.sizes[by] if len(self.dims) == 2 else count if count <= 3 else math.ceil(math.sqrt(count))
-            self.axes, columns = _new_axes(scales, columns, 3.7 if named_rows else 2.9, share_x=by not in (None, "env"))
+            usual = count if count <= 3 else math.ceil(math.sqrt(count))
+            columns = values.sizes[dims[1]] if len(dims) == 2 else usual
+            self.axes, columns = _new_axes([point.get("env") for point in points], columns, named_rows)
         elif not self.dims:
             self.axes = [where]
         elif len(given := np.ravel(np.asarray(where, dtype=object))) == count:
             self.axes = list(given)
         else:
-            name, each = "ax" if by is None else "axes", " and ".join(self.dims)
-            raise ValueError(f"{name} must be {count} Axes, one for each {each}, got {len(given)}")
+            raise ValueError(f"the axes must be {count} Axes, one for each {' and '.join(dims)}, got {len(given)}")
         for ax, title in zip(self.axes, self.titles, strict=True):
             style.tidy(ax)
             if title:
@@ -87,12 +87,6 @@ class Panels:
         constrained = isinstance(self.figure.get_layout_engine(), ConstrainedLayoutEngine)
         plots = {ax for ax in first.figure.axes if ax.get_label() != "<colorbar>"}
         self._fills_figure = count > 1 and constrained and plots == set(self.axes)
-
-    @staticmethod
-    def dims_for(values: xr.DataArray, where: Where, by: str | None = None) -> list[str]:
-        """The dimensions whose labels get a panel each."""
-        several = by is not None or where is None or isinstance(where, list | tuple | np.ndarray)
-        return [dim for dim in dict.fromkeys(["env", by]) if several and dim is not None and dim in values.dims]
 
     def __iter__(self) -> Iterator[tuple[Axes, tuple[int, ...]]]:
         return zip(self.axes, self._indices, strict=True)
@@ -180,15 +174,14 @@ def _margins(ax: Axes) -> float:
     return (ax.get_tightbbox(bbox_extra_artists=[], for_layout_only=True) or ax.bbox).height - ax.bbox.height
 
 
-def _new_axes(scales: Sequence[object], columns: int, inches: float, share_x: bool) -> tuple[list[Axes], int]:
-    """The panels of a new figure, and its columns. Those with equal `scales` share their vertical axis.
+def _new_axes(envs: Sequence[object], columns: int, named_rows: bool) -> tuple[list[Axes], int]:
+    """A new figure's panels, given the environment of each, and its number of columns.
 
-    A column is `inches` wide. But a style that sets `figure.figsize` decides the width of the figure, which gets fewer
-    `columns` if they would be too narrow.
+    A style that sets `figure.figsize` decides the width. The figure gets fewer `columns` if they would be too narrow.
     """
     from matplotlib import pyplot
 
-    count, scale = len(scales), max(1, fitting.font_scale())
+    count, scale, inches = len(envs), max(1, fitting.font_scale()), 3.7 if named_rows else 2.9
     width, height = matplotlib.rcParams["figure.figsize"]
     if [width, height] == list(matplotlib.rcParamsDefault["figure.figsize"]):
         width, height = 6.4 if count == 1 else scale**0.6 * (inches * columns + 1.2), 4 * scale**0.25
@@ -199,10 +192,10 @@ def _new_axes(scales: Sequence[object], columns: int, inches: float, share_x: bo
     figure = pyplot.figure(figsize=(width, height), layout="constrained")
     grid = figure.add_gridspec(rows, columns)
     axes: list[Axes] = []
-    for i, own in enumerate(scales):
-        same = axes[-1] if i and own == scales[i - 1] else None
-        axes.append(figure.add_subplot(grid[i], sharex=axes[0] if i and share_x else None, sharey=same))
-        axes[i].tick_params(
-            which="both", labelleft=same is None or i % columns == 0, labelbottom=not share_x or i + columns >= count
-        )
+    for i, env in enumerate(envs):
+        same_x = axes[-1] if i and env == envs[i - 1] else None
+        same_y = axes[-1] if i and named_rows else same_x
+        axes.append(figure.add_subplot(grid[i], sharex=same_x, sharey=same_y))
+        numbers_below = i + columns < count and envs[i + columns] == env
+        axes[i].tick_params(which="both", labelleft=same_y is None or i % columns == 0, labelbottom=not numbers_below)
     return axes, columns

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from jaxbandit.core import checks
 from jaxbandit.intervals import is_binary
 from jaxbandit.plot import style
+from jaxbandit.support.labels import texts as short_texts
 
 Point: TypeAlias = dict[str, Hashable]
 """One label for each of some dimensions."""
@@ -51,17 +52,8 @@ def ordered(labels: Sequence[Hashable]) -> list[int]:
 
 
 def texts(labels: Sequence[Hashable], escape: bool = True) -> list[str]:
-    """Labels for ticks and legends. Floats get 3 digits, or more if they would otherwise look the same."""
-    for digits in range(3, 18):
-        short = [_rounded(x, digits) if type(x) is float else str(x) for x in labels]
-        if len(set(short)) == len(short):
-            break
-    return [style.literal(text, checks.flag("escape", escape)) for text in short]
-
-
-def _rounded(number: float, digits: int) -> str:
-    whole = len(f"{abs(number):.0f}") if abs(number) < 1e7 else 0  # 1000, not 1e+03
-    return f"{number:.{max(digits, whole)}g}"
+    """Labels for ticks and legends, as a table prints them."""
+    return [style.literal(text, checks.flag("escape", escape)) for text in short_texts(labels)]
 
 
 def ticks(labels: Sequence[Hashable], escape: bool = True) -> tuple[range, list[str]]:

@@ -12,7 +12,7 @@ from jaxbandit.core import checks
 from jaxbandit.intervals import bounds
 from jaxbandit.plot import series, style
 from jaxbandit.plot.looks import FEW, Looks
-from jaxbandit.plot.panels import Drawn, Panels, Where
+from jaxbandit.plot.panels import Drawn, Panels, Where, panel_dims
 
 _MOST_STEPS = 1000
 _WIDE_RATIO = 20
@@ -50,13 +50,13 @@ def stopping_times(
     first, last = float(times.min()), float(times.max())
     logx = last >= _WIDE_RATIO * first if logx is None else checks.flag("logx", logx)
 
-    panels = Panels(values, ax, escape)
+    panels = Panels(values, panel_dims(result, values, ax), ax, escape)
     found = series.split(result, values, (*panels.dims, "seed"))
     looks = Looks(found, values, panels, escape)
     for i, (one, look) in enumerate(zip(found, looks.lines, strict=True)):
         runs = {panel: samples for panel, index in panels if (samples := one.at(index)) is not None}
         if "label" in look and (remark := _not_stopped(runs, panels)):
-            look = look | {"label": f"{look['label']} ({remark})"}
+            look["label"] += f" ({remark})"
         for panel, samples in runs.items():
             stops = np.sort(samples[samples > 0])
             steps = np.unique(np.append(stops[:: math.ceil(len(samples) / _MOST_STEPS)], np.abs(samples).max()))

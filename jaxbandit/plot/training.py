@@ -16,7 +16,7 @@ def training_curve(curve: pd.DataFrame, variable: str | None, horizon: int, ax: 
     """Draw one column of `curve`. The first is noisy, so it is drawn as dots with a running mean and its interval."""
     variable = curve.columns[0] if variable is None else variable
     values = curve[checks.choice("variable", variable, curve.columns.drop("se"))].to_numpy()
-    panels = Panels(xr.DataArray(values), ax, escape=True)
+    panels = Panels(xr.DataArray(values), [], ax, escape=True)
     ax = panels.axes[0]
     look = style.line(len(ax.lines), ax)
     ax.set(xlabel="Gradient step", ylabel=style.literal(variable))

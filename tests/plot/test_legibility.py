@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 from matplotlib import pyplot
 from matplotlib.colors import to_rgb
+from matplotlib.legend import Legend
 
 from jaxbandit import plot
-from jaxbandit.plot import fitting, style
+from jaxbandit.plot import style
 from tests.results.made import made, with_finals
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -17,6 +18,10 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 def learners(count):
     return made({"learner": [f"Learner {i}" for i in range(count)]}, t=range(10_000, 100_001, 10_000))
+
+
+def long_names(count):
+    return [f"Thompson sampling with a Gaussian prior, variant {i}" for i in range(count)]
 
 
 def luminance(colour):
@@ -73,6 +78,32 @@ def test_a_new_figure_keeps_its_width_and_makes_room_for_the_legend(settings, co
     assert ax.figure.get_figwidth() == settings.get("figure.figsize", [6.4])[0]
 
 
+@pytest.mark.parametrize(
+    "make_ax", [lambda: None, lambda: pyplot.subplots()[1], lambda: pyplot.figure().add_axes((0.15, 0.15, 0.8, 0.8))]
+)
+def test_fifteen_long_names_stay_on_the_page(make_ax):
+    assert_legible(made({"learner": long_names(15)}).plot(ax=make_ax()))
+
+
+def test_a_legend_of_the_users_replaces_ours():
+    ax = learners(12).plot()
+    mine = ax.legend(loc="upper left")
+    assert ax.figure.findobj(Legend) == [mine]
+
+
+@pytest.mark.parametrize(("settings", "count"), [({}, 15), ({"font.size": 8, "figure.figsize": (3.3, 2.4)}, 2)])
+def test_panels_their_titles_and_their_legend_keep_apart(settings, count):
+    envs = ["easy", "A long name for an environment whose arms drift slowly", "hard"]
+    with pyplot.rc_context(settings):
+        axes = made({"learner": long_names(count), "env": envs}).plot()
+        axes.figure.draw_without_rendering()
+        boxes = [part.get_tightbbox() for part in (*axes, *axes.figure.legends)]
+    assert not any(a.overlaps(b) for a, b in itertools.combinations(boxes, 2))
+    page = axes.figure.bbox.padded(1)
+    assert all(page.contains(*box.min) and page.contains(*box.max) for box in boxes)
+    assert min(min(ax.bbox.size) for ax in axes) > 0.8 * axes.figure.dpi
+
+
 @pytest.mark.parametrize("engine", ["constrained", None])
 def test_the_users_figure_keeps_its_size(engine):
     with pyplot.rc_context({"font.size": 8}):
@@ -82,21 +113,11 @@ def test_the_users_figure_keeps_its_size(engine):
     assert ax.figure.get_size_inches().tolist() == [3.3, 3]
 
 
-def test_saving_places_the_legend_again_after_a_change_of_size(tmp_path):
+def test_the_legend_stays_clear_after_a_change_of_size(tmp_path):
     figure = pickle.loads(pickle.dumps(learners(12).plot().figure))
     figure.set_size_inches(3.3, 3)
     plot.save(figure, tmp_path / "column.svg")
     assert_legible(figure.axes[0])
-
-
-def test_end_labels_move_apart_as_little_as_they_can():
-    ax = pyplot.subplots()[1]
-    fitting.end_labels(ax, [(0.51, "b", "red"), (0.9, "far", "red"), (0.49, "a", "red")])
-    ax.figure.draw_without_rendering()
-    upper, far, lower = (label.get_window_extent() for label in ax.texts)
-    assert lower.y1 <= upper.y0
-    middles = [(lower.y0 + upper.y1) / 2, (far.y0 + far.y1) / 2]
-    np.testing.assert_allclose(middles, ax.transData.transform([(0, 0.5), (0, 0.9)])[:, 1], atol=0.5)
 
 
 def test_names_keep_their_mathematics_on_request():

@@ -4,6 +4,7 @@ import pytest
 from matplotlib import pyplot
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
+from matplotlib.legend import Legend
 from scipy import stats
 
 import jaxbandit as jb
@@ -52,7 +53,7 @@ def test_a_second_result_on_the_same_axes_gets_new_looks():
 
 def test_a_learner_without_the_swept_field_is_drawn_once():
     result = with_finals({"learner": ["ucb", "greedy"], "epsilon": [0.1, 1 / 3]}, [[[1, 2]] * 2, [[3, 4], [5, 6]]])
-    names = ["ucb", "greedy, epsilon=0.1", "greedy, epsilon=0.333"]
+    names = ["ucb", "greedy, epsilon=0.1", "greedy, epsilon=0.333333"]
     assert legend(result.plot()) == ticks(plot.spread(result).yaxis) == names
 
 
@@ -73,7 +74,7 @@ def test_facets_put_each_label_in_its_panel():
     assert [ax.get_title() for ax in axes] == [f"c={c}" for c in range(1, 6)]
     drawn = [[line.get_ydata() for line in ax.lines] for ax in axes]
     np.testing.assert_allclose(drawn, result.data["regret"].mean("seed").transpose("c", ...))
-    assert [legend(ax) for ax in axes if ax.get_legend()] == [["a", "b"]]
+    assert [[text.get_text() for text in one.texts] for one in axes.figure.findobj(Legend)] == [["a", "b"]]
     assert [bool(ax.get_xlabel()) for ax in axes] == [False, False, True, True, True]
     assert [ax.get_title() for ax in plot.facets(result, "learner", "width")] == ["b"]
     own = Figure().subplots(2)
@@ -184,7 +185,7 @@ def test_an_event_is_drawn_with_its_binomial_interval():
     edges = [stats.binomtest(int(ones), 6).proportion_ci() for ones in result.data["error"].values.sum(axis=0)]
     ax = result.plot("error")
     np.testing.assert_allclose(np.unique(ax.collections[0].get_paths()[0].vertices[:, 1]), np.unique(edges))
-    assert ax.get_legend().get_title().get_text() == "Mean of 6 seeds, 95% binomial interval"
+    assert ax.get_legend().get_title().get_text().replace("\n", " ") == "Mean of 6 seeds, 95% binomial interval"
     assert ax.get_ylabel() == "Probability of error"
     bars = plot.sensitivity(measured({"c": [1]}), "c", "error").collections[0]
     np.testing.assert_allclose(bars.get_segments()[0][:, 1], edges[-1])
