@@ -1,7 +1,8 @@
 """Sliders that run learners again in a notebook."""
 
 import io
-from collections.abc import Mapping, Sequence
+import traceback
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -13,10 +14,14 @@ from jaxbandit.run import arguments
 from jaxbandit.run.fields import at_point, keys_at
 from jaxbandit.run.grid import Grid, axes_of, cases_of
 from jaxbandit.run.sweeps import simulate
+from jaxbandit.support import html
 from jaxbandit.support.extras import require
+from jaxbandit.support.labels import texts
 
 if TYPE_CHECKING:
     from ipywidgets import VBox
+
+_IDLE = "&nbsp;"  # keeps the height of the line, so that the plot below it does not jump
 
 
 def explore(
@@ -32,7 +37,8 @@ def explore(
     """Make a notebook widget with a slider for each setting. Moving a slider simulates again and redraws the curves.
 
     The starting curves stay in view for comparison. With several learners they are thin and faint. Changing a
-    numeric setting does not compile again. The widget needs the `notebook` extra.
+    numeric setting does not compile again. A line above the plot says that a simulation is running, or why it ended
+    without a plot. The widget needs the `notebook` extra.
 
     Args:
         env: The environment.
@@ -53,7 +59,7 @@ def explore(
         cases_of(named, env, {key: axis}, [arguments.checked_horizon(horizon)])
     sliders = {
         key: widgets.SelectionSlider(
-            options=_options(axis.labels),
+            options=texts(axis.labels),
             index=len(axis.labels) // 2,
             description=key,
             continuous_update=False,
@@ -61,7 +67,7 @@ def explore(
         )
         for key, axis in axes.items()
     }
-    picture, problem = widgets.Image(format="png", width=640), widgets.Label()
+    picture, status = widgets.Image(format="png", width=640), widgets.HTML(_IDLE)
 
     def run() -> Result:
         point = {key: axes[key].values[slider.index] for key, slider in sliders.items()}
@@ -79,22 +85,31 @@ def explore(
         picture.value = png.getvalue()
 
     def moved(change: Mapping[str, object]) -> None:
+        # The old curves are hidden first, so that they never stand under the new values, however the run ends.
+        picture.layout.visibility, status.value = "hidden", "Simulating…"
         try:
             draw(run())
-            problem.value = ""
-        except ValueError as error:  # a notebook hides a callback's error, and would keep showing the old curves
-            picture.value, problem.value = b"", str(error)
+        except KeyboardInterrupt:
+            status.value = "Interrupted. Move a slider to simulate again."
+            raise
+        except Exception as error:  # a notebook hides the errors of a callback
+            status.value = _report(error)
+        else:
+            picture.layout.visibility, status.value = "visible", _IDLE
 
     draw(first := run())
     for slider in sliders.values():
         slider.observe(moved, "index")
-    return widgets.VBox([*sliders.values(), problem, picture])
+    return widgets.VBox([*sliders.values(), status, picture])
 
 
-def _options(labels: Sequence[object]) -> list[str]:
-    """The texts on a slider. Floats are rounded, unless two would then look the same."""
-    short = [f"{label:.4g}" if isinstance(label, float) else str(label) for label in labels]
-    return short if len(set(short)) == len(short) else list(map(repr, labels))
+def _report(error: Exception) -> str:
+    """An error as HTML: its whole message, and a traceback that opens on a click."""
+    message, trace = (
+        f'<pre style="white-space: pre-wrap; line-height: normal">{html.escape("".join(lines))}</pre>'
+        for lines in (traceback.format_exception_only(error), traceback.format_exception(error))
+    )
+    return f"{message}<details><summary>Traceback</summary>{trace}</details>"
 
 
 def _figure(first: Result, now: Result, variable: str | None) -> Figure:

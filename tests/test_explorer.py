@@ -1,3 +1,4 @@
+import contextlib
 import sys
 
 import pytest
@@ -23,6 +24,28 @@ def test_a_slider_redraws_without_compiling():
     assert not seen
     assert len(pictures) == 3
     assert all(png.startswith(b"\x89PNG") for png in pictures)
+
+
+@pytest.mark.parametrize(
+    ("error", "shown"),
+    [(KeyboardInterrupt(), "Interrupted"), (TypeError("<b>" + "long " * 99), "TypeError: &lt;b&gt;" + "long " * 99)],
+    ids=["interrupt", "error"],
+)
+def test_a_run_that_ends_early_hides_the_old_plot_and_says_why(monkeypatch, error, shown):
+    slider, status, picture = explore([0, 0.1, 0.5]).children
+    meanwhile = []
+
+    def simulate(*args, **kwargs):
+        meanwhile.append((status.value, picture.layout.visibility))
+        raise error
+
+    with monkeypatch.context() as patch, contextlib.suppress(KeyboardInterrupt):
+        patch.setattr(explorer, "simulate", simulate)
+        slider.index = 0
+    assert meanwhile == [("Simulating…", "hidden")]
+    assert (shown in status.value, picture.layout.visibility) == (True, "hidden")
+    slider.index = 2
+    assert (shown in status.value, picture.layout.visibility) == (False, "visible")
 
 
 def test_a_bad_value_is_refused_at_once():
