@@ -153,7 +153,8 @@ class Plan:
     def _heading(self) -> str:
         days, runs = self.data.sizes["day"], self.data.sizes["run"]
         visitors = int(self.data["visitors"][0, 0, 0, 0].sum())
-        return f"{visitors:,} visitors per day for {days:,} day{'s' * (days > 1)}, alpha {self.alpha:g}, {runs:,} seeds"
+        length = "1 day" if days == 1 else f"{days:,} days"
+        return f"{visitors:,} visitors per day for {length}, alpha {self.alpha:g}, {runs:,} seeds"
 
     def __repr__(self) -> str:
         return f"{self._heading()}. Mean ± standard error:\n{self._cells().to_string()}"
