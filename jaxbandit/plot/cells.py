@@ -1,11 +1,9 @@
 """The mean at the end of the runs, as a heat map."""
 
-from collections.abc import Callable
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, Normalize
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from jaxbandit.core import checks
 from jaxbandit.plot import fitting, series, style
@@ -73,20 +71,20 @@ def heatmap(
     if max(values.sizes[x], values.sizes[y]) <= _MOST_NUMBERED:
         fitting.arrange(panels.figure)
         for (panel, index), mesh in zip(panels, meshes, strict=True):
-            _write_numbers(panel, means[index].values, mesh.norm)
+            _write_numbers(panel, means[index].values, np.asarray(mesh.norm(means[index].values)))
     return panels.drawn
 
 
-def _write_numbers(ax: Axes, means: NDArray[np.float64], norm: Callable[[float], ArrayLike]) -> None:
+def _write_numbers(ax: Axes, means: NDArray[np.float64], shades: NDArray[np.float64]) -> None:
     """Write each mean in its cell, in a font that fits. Leave them out if it would be too small."""
     texts = []
     for row, column in np.argwhere(~np.isnan(means)):
         mean = means[row, column]
         text = f"{mean:,.0f}" if 100 <= abs(mean) < 1e6 else f"{mean:#.3g}"
-        look: style.Look = {"color": "black" if np.asarray(norm(mean)) > 0.5 else "white", "fontsize": "small"}
+        look: style.Look = {"color": "black" if shades[row, column] > 0.5 else "white", "fontsize": "small"}
         texts.append(ax.text(column, row, text, ha="center", va="center", in_layout=False, **look))
     largest = np.max([text.get_window_extent().size for text in texts], axis=0)
-    scale = min(1, *(0.85 * ax.bbox.size / means.shape[::-1] / largest))
+    scale = min(1, *(0.85 * np.array(ax.bbox.size) / means.shape[::-1] / largest))
     for one in texts:
         one.set_fontsize(points := scale * float(one.get_fontsize()))
         if scale < 1 and points < fitting.SMALLEST_FONT - 1:

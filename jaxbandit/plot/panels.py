@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine, TightLayoutEngine
 from numpy.typing import NDArray
 
+from jaxbandit.core import checks
 from jaxbandit.plot import fitting, legends, series, style
 
 Where: TypeAlias = Axes | Sequence[Axes] | NDArray[np.object_] | None
@@ -72,7 +73,7 @@ class Panels:
             columns = values.sizes[dims[1]] if len(dims) == 2 else usual
             self.axes, columns = _new_axes([point.get("env") for point in points], columns, named_rows)
         elif not self.dims:
-            self.axes = [where]
+            self.axes = [checks.instance("ax", where, Axes, "pyplot.gca()")]
         elif len(given := np.ravel(np.asarray(where, dtype=object))) == count:
             self.axes = list(given)
         else:
