@@ -142,6 +142,8 @@ class Panels:
             return
         self.axes[-1].set_title(f"{self.titles[-1]}\n{text}".strip(), **({"fontsize": "medium"} if self.dims else look))
         self.fit_labels()
+        if self.dims:  # the names of one panel's rows would otherwise run into the next panel
+            fitting.arrange(self.figure, TightLayoutEngine())
 
     def legend(self, entries: Sequence[Artist], note: str) -> None:
         """Add one legend with the title `note`, and fit the labels. A new figure grows for a legend below it."""
