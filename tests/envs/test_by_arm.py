@@ -75,7 +75,7 @@ def test_a_best_mean_that_is_too_low_is_an_error():
         def round(self, state, t, u):
             return jb.Round.by_arm(2, self.means, lambda arm: u < self.means[arm], best=0.5)
 
-    with pytest.raises(ValueError, match="above the `best` of Round.by_arm"):
+    with pytest.raises(ValueError, match=r"above the `best` of Round.by_arm"):
         jb.rollout(Wrong([0.5, 0.6]), learners.UCB1(), horizon=2)
 
 

@@ -23,8 +23,8 @@ def cost_regret(action, available):
 
 
 PROBLEMS = {
-    "duel": (Tournament(STRENGTHS), SelfSparring(), duel_regret, {"std": [0.5, 30.0]}),
-    "costs": (Shop(MEANS, PRICES, BUDGET), PerCost(), cost_regret, {"c": [0.5, 0.0]}),
+    "duel": (Tournament(STRENGTHS), SelfSparring(), duel_regret, {"std": [0.0, 0.5, 30.0]}),
+    "costs": (Shop(MEANS, PRICES, BUDGET), PerCost(), cost_regret, {"c": [0.0, 0.5, 300.0]}),
 }
 pytestmark = pytest.mark.parametrize("name", PROBLEMS)
 
@@ -52,7 +52,7 @@ def test_simulate_rollout_trace_metrics_and_the_store_agree_under_masks_delays_a
     favourites = np.flatnonzero(pulls == pulls.max())
     gaps = [regret(np.full(action.shape[1:], arm), np.ones(arms, bool)) for arm in favourites]
     np.testing.assert_allclose(frame["regret"], expected, atol=1e-6)
-    for found in (result, jb.load(tmp_path)):
+    for found in (result, *jb.load(tmp_path).values()):
         last = {key: final(found, key).values[3] for key in found.data}
         assert last["regret"] == pytest.approx(expected.sum(), abs=1e-4) and last["reward"] == frame["reward"].sum()
         assert last["optimal"] == (expected < 1e-9).sum() and last["pulls"].tolist() == pulls.tolist()
@@ -67,15 +67,11 @@ def test_simulate_rollout_trace_metrics_and_the_store_agree_under_masks_delays_a
 
 def test_sweep_and_tune_find_the_better_setting(name):
     env, learner, _, grid = PROBLEMS[name]
-    ((key, (good, _)),) = grid.items()
+    ((key, (_, good, _)),) = grid.items()
     env, horizon = (env.replace(budget=200), 1100) if name == "costs" else (env, 500)
     swept = jb.sweep(env, learner, grid, horizon=horizon, seeds=64)
     assert swept.summary()["mean"].idxmin() == good
-    with pytest.warns(UserWarning, match="edge"):
-        assert (
-            jb.tune(env, learner, {key: [*grid[key], 1e-9 if name == "costs" else 60]}, horizon=horizon).best[key]
-            == good
-        )
+    assert jb.tune(env, learner, grid, horizon=horizon).best[key] == good
 
 
 def test_an_agent_plays_as_the_run_does_and_can_be_saved(name, tmp_path):

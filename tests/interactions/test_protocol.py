@@ -112,7 +112,7 @@ def test_slate_and_interaction_are_one_field():
 
 def test_regret_ranks_the_learner_that_heeds_costs_first():
     result = jb.simulate(SHOP.replace(budget=100), [learners.UCB1(), PerCost()], horizon=600, seeds=16)
-    assert result.compare().index[0] == result.best().index[0] == "PerCost"
+    assert result.summary()["mean"].idxmin() == "PerCost" and result.compare().index[0] == ("UCB1", "PerCost")
     assert "stopped" not in result.data and len(np.unique(final(result, "length"))) > 2
 
 
@@ -227,7 +227,7 @@ REFUSED = {
     "info must be a list with one entry": lambda: update([1.0], info=0.5),
     "env has the interaction Duel.., but a log": lambda: jb.offline.simulate_log(TOURNAMENT, SelfSparring(), horizon=5),
     "has the interaction Costs.., but a log": lambda: jb.train(LOG, jb.Agent(PerCost(), SHOP)),
-    "but the gradient of optimize": lambda: jb.optimize(SHOP, learners.Softmax(), horizon=5),
+    "but the gradient of optimize": lambda: jb.optimize(SHOP, learners.Softmax(), "temperature", horizon=5),
     "EXP3 needs rewards in": lambda: run(envs.Gaussian([0, 1]), Anything([learners.UCB1(), learners.EXP3()])),
     "must have no stopping rule": lambda: Follow([Quitting()]),
 }

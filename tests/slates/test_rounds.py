@@ -295,7 +295,7 @@ class Reacting(envs.Wrapper):
         (Exploring(learners.UCB1()), "Exploring cannot play Slate.size=2.: its action"),
         (Gumbel(), "probabilities of drawing one arm"),
         (Stopping(), "looks for one best arm"),
-        (Remembering(Fixed([0, 1])), "overrides act or update, make that a SlateLearner"),
+        (Remembering(Fixed([0, 1])), "overrides act or update, give it the same `interaction`"),
     ],
     ids=lambda value: type(value).__name__,
 )
@@ -336,7 +336,7 @@ def test_bad_input(call, message):
 
 def test_a_log_cannot_evaluate_slates():
     log = jb.data.log(pd.DataFrame({"action": [0, 1], "reward": [0.0, 1.0], "propensity": [0.5, 0.5]}))
-    with pytest.raises(ValueError, match="target has the interaction FirstClick.size=3., but a log"):
+    with pytest.raises(ValueError, match=r"target has the interaction FirstClick.size=3., but a log"):
         jb.offline.evaluate(log, jb.Agent(learners.UCB1(), CASCADE))
     with pytest.raises(ValueError, match="Fixed plays a Slate"):
         jb.offline.replay(log, Fixed([0, 1]))
