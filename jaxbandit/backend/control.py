@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
+from jax.extend.core import jaxpr_as_fun
 
 from jaxbandit.backend import jaxprs
 from jaxbandit.backend.layout import Layout
@@ -115,9 +116,24 @@ def _like(batch: Batch, values: Sequence[BatchValue], models: Sequence[BatchValu
     return [batch.spread(value) if is_per_run(model) else value for value, model in zip(values, models, strict=True)]
 
 
+def _while_any(params: Params, for_test: Sequence[Array], for_body: Sequence[Array], carry: list[Array]) -> list[Array]:
+    """One run's loop that `jax.vmap` has given an array of conditions, written as a loop with one condition."""
+    test, body = (jaxpr_as_fun(params[name]) for name in ("cond_jaxpr", "body_jaxpr"))
+
+    def step(loop: tuple[Array, list[Array]]) -> tuple[Array, list[Array]]:
+        going, carry = loop
+        pairs = zip(body(*for_body, *carry), carry, strict=True)
+        carry = [lax.select(lax.broadcast_in_dim(going, old.shape, range(going.ndim)), new, old) for new, old in pairs]
+        return going & test(*for_test, *carry)[0], carry
+
+    return lax.while_loop(lambda loop: loop[0].any(), step, (test(*for_test, *carry)[0], carry))[1]
+
+
 def _while(batch: Batch, params: Params, values: list[BatchValue]) -> list[BatchValue]:
     """Loop while any run's condition holds, and leave the other runs unchanged. Each step tests only once."""
     split, end = params["cond_nconsts"], params["cond_nconsts"] + params["body_nconsts"]
+    if params["cond_jaxpr"].out_avals[0].shape:
+        return batch.call(lambda *x: _while_any(params, x[:split], x[split:end], list(x[end:])), values)
 
     def test(batch: Batch, carry: list[BatchValue]) -> BatchValue:
         return batch.replay(params["cond_jaxpr"], [*values[:split], *carry])[0]
