@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from jaxbandit import learners as learners
     from jaxbandit import metrics as metrics
     from jaxbandit import offline as offline
+    from jaxbandit import papers as papers
     from jaxbandit import plot as plot
     from jaxbandit import prediction as prediction
     from jaxbandit import regressors as regressors
@@ -73,6 +74,7 @@ _SUBPACKAGES = (
     "learners",
     "metrics",
     "offline",
+    "papers",
     "plot",
     "prediction",
     "regressors",

@@ -93,7 +93,8 @@ def reproduce(
 ) -> None:
     """Run the experiments of papers, draw their figures and check their claims."""
     from jaxbandit import schedules
-    from jaxbandit.papers import report
+    from jaxbandit.papers import running
+    from jaxbandit.papers.paper import built_in
 
     rules = {"epsilon": epsilon, "gamma": gamma}
     given: dict[str, object] = {"horizon": horizon, "seeds": seeds, "contexts": contexts, "arms": arms}
@@ -102,14 +103,14 @@ def reproduce(
     given |= {"abp_pulls": abp_pulls, "min_counts": min_counts, "naive_pulls": naive_pulls}
     given |= {key: getattr(schedules, rule.name)() for key, rule in rules.items() if rule}
     settings = {key: value for key, value in given.items() if value is not None}
-    papers = {name: report.paper(name) for name in names or ("seldin2011", "strehl2006")}
+    papers = {name: built_in(name) for name in names or ("seldin2011", "strehl2006")}
     for key in settings:
         if not any(key in paper.defaults for paper in papers.values()):
             raise ValueError(f"--{key.replace('_', '-')} is not a setting of {' or '.join(papers)}")
     out.mkdir(parents=True, exist_ok=True)  # fail now, not after the run
     for name, paper in papers.items():
         own = {key: value for key, value in settings.items() if key in paper.defaults}
-        _save_and_print(report.reproduce(name, progress=None, store=store, executor=None, **own), out)
+        _save_and_print(running.reproduce(name, progress=None, store=store, executor=None, **own), out)
 
 
 @app.command()
@@ -117,9 +118,9 @@ def redraw(
     file: Annotated[Path, typer.Argument(help="A NAME.nc written by reproduce.")], out: Out = Path("figures")
 ) -> None:
     """Draw a saved reproduction again, without simulating."""
-    from jaxbandit.papers import report
+    from jaxbandit.papers import running
 
-    _save_and_print(report.redraw(file), out)
+    _save_and_print(running.redraw(file), out)
 
 
 @app.command()

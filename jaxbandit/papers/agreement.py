@@ -17,7 +17,7 @@ _RESAMPLES = 200
 
 
 class Claim(NamedTuple):
-    """Something that the paper says, and what this run found.
+    """Something that the paper says, and what this run found. `number` and `statement` give the verdicts.
 
     Attributes:
         claim: The paper's number or statement.
@@ -47,7 +47,7 @@ def seeds_needed(runs: int) -> int:
     return max(10, min(runs, 2000))
 
 
-def _judged(claim: Claim, room: ArrayLike, error: ArrayLike, seeds: int, runs: int, *, is_number: bool) -> Claim:
+def _judged(claim: Claim, room: ArrayLike, error: ArrayLike, seeds: float, runs: int, *, is_number: bool) -> Claim:
     """Apply `RULE`. `room` is how far each part of the claim is from being false, and has the standard `error`."""
     if seeds < (needed := seeds_needed(runs)):
         return claim.untested(f"needs {needed:,} seeds")
@@ -81,14 +81,21 @@ def number(
 ) -> Claim:
     """Test a published number.
 
+    It holds if ours is within three standard errors of it, counting the errors of both, plus its `precision`.
+
     Args:
         claim: How the report names the number.
         ours: The value of each of our runs.
         value: The mean of the paper's runs.
-        runs: How many runs the paper made.
+        runs: How many runs the paper made. A verdict needs as many seeds, but at least 10 and at most 2,000.
         precision: The largest error that rounding, or measuring a figure, can have caused.
         std: The standard deviation of one of the paper's runs. None means that it is the same as ours.
         quantile: If given, `value` is this quantile of the runs instead of their mean.
+
+    Examples:
+        >>> import jaxbandit as jb
+        >>> jb.papers.number("Regret: 12", [7, 13] * 5, 12, runs=10, precision=0.5)[:3]
+        ('Regret: 12', '10.0 ± 1.0', True)
     """
     ours = np.asarray(ours, float)
     estimate, spread = _estimate(ours, quantile)
@@ -100,13 +107,30 @@ def number(
 
 
 def statement(claim: str, measured: str, *positive: xr.DataArray, runs: int) -> Claim:
-    """Test a statement in words, which says that every entry of each array in `positive` has a mean above 0.
+    """Test a statement in words, which says that some quantities are above 0.
 
-    The means are over `seed`. So a difference between two curves is paired, because they share their seeds.
+    It holds if every mean over the seeds is above 0 by more than three standard errors, and fails if any is that far
+    below 0. Otherwise it is untested.
+
+    Args:
+        claim: The statement.
+        measured: Our values, as the report should show them.
+        *positive: Arrays with a dimension `seed`, whose entries are the quantities. A difference between two curves
+            is paired, because they share their seeds. If no array has that dimension, the values are exact.
+        runs: How many runs the paper made. A verdict needs as many seeds, but at least 10 and at most 2,000.
+
+    Examples:
+        >>> import jaxbandit as jb, xarray as xr
+        >>> lead = xr.DataArray([0.4, 0.6] * 5, dims="seed")
+        >>> jb.papers.statement("A is ahead of B", "by 0.5", lead, runs=10).holds
+        True
     """
+    if not any(part.size for part in positive):
+        return Claim(claim, measured, None, note="nothing to compare")
+    if not any("seed" in part.dims for part in positive):
+        values = np.concatenate([part.values.ravel() for part in positive])
+        return _judged(Claim(claim, measured, None), values, 0, math.inf, runs, is_number=False)
     seeds = positive[0].sizes["seed"]
     parts = np.concatenate([part.transpose(..., "seed").values.reshape(-1, seeds) for part in positive], dtype=float)
-    if not len(parts):
-        return Claim(claim, measured, None, note="nothing to compare")
     error = parts.std(axis=1, ddof=1) / math.sqrt(seeds) if seeds > 1 else math.nan
     return _judged(Claim(claim, measured, None), parts.mean(axis=1), error, seeds, runs, is_number=False)

@@ -2,23 +2,15 @@
 
 import math
 from collections.abc import Iterable
+from typing import Any
 
 import jax.numpy as jnp
-import pandas as pd
 import xarray as xr
 from jax import Array
 from matplotlib.figure import Figure
 
-from jaxbandit import envs, learners
-from jaxbandit.core.protocols import Learner
-from jaxbandit.core.records import Spec
-from jaxbandit.papers.experiment import Published, experiment
-from jaxbandit.papers.paper import Options, diamonds, legend
-from jaxbandit.plot import style
-from jaxbandit.results import Result
-from jaxbandit.run import arguments
-from jaxbandit.run.arguments import Seeds
-from jaxbandit.run.sweeps import sweep
+import jaxbandit as jb
+from jaxbandit import checks, envs, learners, papers
 from jaxbandit.typing import Key, State
 
 ARMS, CHANGES = 3, 4
@@ -27,6 +19,7 @@ MEANS = {
     "Problem 2": [[0.9, 0.5, 0.4], [0.7, 0.4, 0.5], [0.5, 0.3, 0.6], [0.3, 0.2, 0.7], [0.1, 0.1, 0.8]],
 }
 RUNS = {5000: 1000, 10_000: 1000, 20_000: 1000, 100_000: 100}  # the paper's, by horizon
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7")  # one for each horizon
 
 
 class Oracle(learners.Detector):
@@ -44,11 +37,11 @@ class Oracle(learners.Detector):
 class InOrder(learners.Restarting):
     """Begins each cycle of exploration with arm 0, as the paper does, and not with a random arm."""
 
-    def init(self, spec: Spec, key: Key) -> State:
+    def init(self, spec: jb.Spec, key: Key) -> State:
         return super().init(spec, key)._replace(lead=jnp.int32(0))
 
 
-def tuned_learners(horizon: int) -> dict[str, Learner]:
+def tuned_learners(horizon: int) -> dict[str, jb.Learner]:
     """The learners, tuned to the horizon. All except klUCB and the "growing" ones know the number of changes."""
     klucb, log = learners.KLUCB(c=0), math.log(horizon)
     alpha, threshold = min(1, math.sqrt(CHANGES * ARMS * log / horizon)), math.log(horizon / CHANGES)
@@ -56,11 +49,13 @@ def tuned_learners(horizon: int) -> dict[str, Learner]:
     rates = {"constant": alpha, "random": alpha, "growing": min(1, math.sqrt(ARMS * log / horizon))}
     glr = learners.GLR(delta=horizon**-0.5, every=10, stride=5)
 
-    def restarting(detector: learners.Detector, schedule: str, per_arm: bool = False, clocks: bool = False) -> Learner:
+    def restarting(
+        detector: learners.Detector, schedule: str, per_arm: bool = False, clocks: bool = False
+    ) -> jb.Learner:
         rate = rates[schedule]
         return InOrder(klucb, detector, exploration=rate, schedule=schedule, per_arm=per_arm, arm_clocks=clocks)
 
-    def windows(length: int) -> Learner:
+    def windows(length: int) -> jb.Learner:
         limit = math.sqrt(length * math.log(2 * ARMS * horizon**2) / 2)
         return restarting(learners.TwoWindows(length, limit), "constant")
 
@@ -81,25 +76,21 @@ def tuned_learners(horizon: int) -> dict[str, Learner]:
     }
 
 
-def run(horizon: int | Iterable[int], seeds: Seeds, options: Options) -> Result:
-    parts, seeds = {}, arguments.seed_list(seeds)
-    for rounds in sorted(arguments.horizons(horizon)):
-        if rounds < 5:
-            raise ValueError(f"horizon must be at least 5, so that each of the 5 phases has a round, got {rounds}")
+def run(horizon: int | Iterable[int], seeds: int | Iterable[int], options: dict[str, Any]) -> jb.Result:
+    horizons = (
+        papers.distinct("horizon", horizon) if isinstance(horizon, Iterable) else [checks.integer("horizon", horizon)]
+    )
+    if horizons[0] < 5:
+        raise ValueError(f"horizon must be at least 5, so that each of the 5 phases has a round, got {horizons[0]}")
+    every = papers.distinct("seeds", seeds, 0) if isinstance(seeds, Iterable) else range(checks.integer("seeds", seeds))
+    parts = {}
+    for rounds in horizons:
         changes = [rounds // 5 * phase for phase in range(1, 5)]
         problems = {name: envs.Piecewise(means, changes) for name, means in MEANS.items()}
-        own = seeds if rounds <= 20_000 else seeds[: max(2, len(seeds) // 10)]
-        parts[rounds] = sweep(
-            problems["Problem 1"],
-            tuned_learners(rounds),
-            {"env": problems},
-            horizon=[rounds],
-            seeds=own,
-            record=1,
-            **options,
-        )
+        own = every if rounds <= 20_000 else every[: max(2, len(every) // 10)]
+        parts[rounds] = jb.simulate(problems, tuned_learners(rounds), horizon=[rounds], seeds=own, record=1, **options)
     data = xr.concat([part.data for part in parts.values()], "horizon", join="outer")
-    return Result(data, {"horizons": {str(rounds): part.config for rounds, part in parts.items()}})
+    return jb.Result(data, {"horizons": {str(rounds): part.config for rounds, part in parts.items()}})
 
 
 # For each horizon: the mean regret, its standard deviation and, for a learner with a detector, the mean restarts.
@@ -137,44 +128,55 @@ TABLES: dict[str, dict[str, list[tuple[float, ...]]]] = {
 }
 
 
-def published() -> list[Published]:
+def published() -> list[papers.Published]:
     """The tables' regrets, and then their restarts."""
     regrets, restarts = [], []
     for problem, table in TABLES.items():
         for learner, row in table.items():
             for (horizon, runs), (regret, std, *counts) in zip(RUNS.items(), row, strict=True):
                 where: dict[str, str | int] = {"env": problem, "learner": learner, "horizon": horizon, "t": horizon}
-                regrets.append(Published(where, regret, runs, "printed", 0.5, std))
-                restarts += [Published(where, count, runs, "printed", 0.05, variable="restarts") for count in counts]
+                regrets.append(papers.Published(where, regret, runs, "printed", 0.5, std))
+                restarts += [
+                    papers.Published(where, count, runs, "printed", 0.05, variable="restarts") for count in counts
+                ]
     return regrets + restarts
 
 
-def draw(figure: Figure, points: pd.DataFrame, result: Result) -> None:
+def panels(result: jb.Result) -> dict[str, xr.DataArray]:
+    finals = result.data["regret"].sel(t=result.data["horizon"]).transpose("env", "learner", "horizon", "seed")
+    return {name: finals.sel(env=name) for name in MEANS}
+
+
+def draw(figure: Figure, report: jb.Reproduction) -> None:
     """Draws one row per learner, because their curves would overlap."""
     figure.set_size_inches(10.5, 4.8)
+    points = report.points
     horizons, names = sorted(points["x"].unique()), list(points["curve"].unique())
     for ax, (problem, table) in zip(figure.subplots(1, 2, sharex=True, sharey=True), TABLES.items(), strict=True):
         for (horizon,), ours in points[points["panel"] == problem].groupby(["x"]):
             index, rows = horizons.index(horizon), [names.index(name) for name in ours["curve"]]
-            colour, marker = style.line(index)["color"], "os^v"[index % 4]
+            colour, marker = COLOURS[index % len(COLOURS)], "os^v"[index % 4]
             ax.hlines(rows, ours["low"], ours["high"], color=colour)
             ax.plot(ours["mean"], rows, marker, color=colour, markersize=4, label=f"{horizon:,} rounds")
             if horizon in RUNS:
                 theirs = [table[name][list(RUNS).index(horizon)][0] for name in ours["curve"]]
-                diamonds(ax, theirs, rows, colour, size=8)
-        style.tidy(ax).set(xscale="log", xlabel="Final regret (log scale)", ylim=(len(names) - 0.5, -0.5))
+                ax.plot(theirs, rows, "D", color=colour, markersize=8, markerfacecolor="none", label="Published")
+        ax.spines[["top", "right"]].set_visible(False)
+        ax.grid(alpha=0.3)
+        ax.set(xscale="log", xlabel="Final regret (log scale)", ylim=(len(names) - 0.5, -0.5))
         ax.set_yticks(range(len(names)), names)
         ax.set_title(problem, loc="left")
         ax.xaxis.set_major_formatter("{x:,g}")
-    handles, labels = ax.get_legend_handles_labels()
-    legend(figure, dict(zip(labels, handles, strict=True)))
 
 
-PAPER = experiment(
-    "Besson et al. (2022), Efficient change-point detection for tackling piecewise-stationary bandits",
-    run,
-    {"horizon": tuple(RUNS), "seeds": max(RUNS.values())},
-    published(),
+PAPER = papers.Paper(
+    name="besson2022",
+    title="Besson et al. (2022), Efficient change-point detection for tackling piecewise-stationary bandits",
+    defaults={"horizon": tuple(RUNS), "seeds": max(RUNS.values())},
+    run=run,
+    panels=panels,
+    draw=draw,
+    published=published(),
     choices=(
         "As in the paper, horizons above 20,000 rounds get a tenth of the runs.",
         "The paper does not define its ±. We take it to be the standard deviation of one run, which the authors' code "
@@ -189,7 +191,5 @@ PAPER = experiment(
         "For 100,000 rounds, the heading of the paper's table gives an exploration rate of 0.019. We use 0.037, which "
         "its formula gives.",
     ),
-    panels=dict.fromkeys(MEANS, "regret"),
     parts=("seeds", "horizon"),
-    variants={},
-)._replace(draw=draw)
+)

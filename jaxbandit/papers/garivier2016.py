@@ -1,28 +1,24 @@
 """Table 1 of Garivier and Kaufmann (2016): Track-and-Stop needs about half the draws of KL-LUCB."""
 
+from collections.abc import Iterable
+from typing import Any
+
 import jax.numpy as jnp
+import matplotlib
 import numpy as np
-import pandas as pd
 import xarray as xr
 from jax import Array
 from matplotlib.figure import Figure
 
-from jaxbandit import envs, learners, theory
-from jaxbandit.core.records import Spec
-from jaxbandit.papers import agreement
-from jaxbandit.papers.agreement import Claim
-from jaxbandit.papers.bars import draw_bars, our_bars
-from jaxbandit.papers.paper import Options, Paper, foreground, legend, points_of
-from jaxbandit.results import Result
-from jaxbandit.run.arguments import Seeds
-from jaxbandit.run.sweeps import sweep
+import jaxbandit as jb
+from jaxbandit import checks, envs, learners, papers, theory
 from jaxbandit.typing import Key
 
 
 class FirstOfTies(learners.Racing):
     """Drops the first of several tied arms, as the authors' racing code does."""
 
-    def draw(self, spec: Spec, t: Array, key: Key) -> Array:
+    def draw(self, spec: jb.Spec, t: Array, key: Key) -> Array:
         return jnp.zeros_like(super().draw(spec, t, key))
 
 
@@ -44,56 +40,57 @@ DRAWS: dict[str, list[float]] = {
 WEIGHTS = {"μ1": [0.417, 0.390, 0.136, 0.057], "μ2": [0.336, 0.251, 0.177, 0.132, 0.104]}
 
 
-def run(horizon: int, seeds: Seeds, options: Options) -> Result:
+def run(horizon: int, seeds: int | Iterable[int], options: dict[str, Any]) -> jb.Result:
     problems, metrics = {name: envs.Bernoulli(means) for name, means in MEANS.items()}, ["stopping_time", "error"]
-    return sweep(
-        problems["μ1"], LEARNERS, {"env": problems}, horizon=horizon, seeds=seeds, record=1, metrics=metrics, **options
-    )
+    horizon = checks.integer("horizon", horizon)
+    return jb.simulate(problems, LEARNERS, horizon=horizon, seeds=seeds, record=1, metrics=metrics, **options)
 
 
-def points(result: Result) -> pd.DataFrame:
-    return points_of("draws", result.data["stopping_time"].isel(t=-1), "learner", "env")
+def panels(result: jb.Result) -> dict[str, xr.DataArray]:
+    return {"draws": result.data["stopping_time"].isel(t=-1)}
 
 
-def draw(figure: Figure, points: pd.DataFrame, result: Result) -> None:
+def draw(figure: Figure, report: jb.Reproduction) -> None:
     figure.set_size_inches(11, 3.6)
-    cut_short = not result.data["stopped"].isel(t=-1).all()
+    points, cut_short = report.points, not report.result.data["stopped"].isel(t=-1).all()
     for ax, (name, means) in zip(figure.subplots(1, 2, sharey=True), MEANS.items(), strict=True):
-        draw_bars(ax, points[points["x"] == name], [VARIANTS.get(x, x) for x in LEARNERS], DRAWS[name])
-        bound = ax.axvline(float(theory.stopping_time_bound(means, delta=DELTA)), color=foreground(), linestyle=":")
+        papers.draw_bars(ax, points[points["x"] == name], [VARIANTS.get(x, x) for x in LEARNERS], DRAWS[name])
+        bound = float(theory.stopping_time_bound(means, delta=DELTA))
+        ax.axvline(bound, color=matplotlib.rcParams["text.color"], linestyle=":", label="Lower bound")
         ax.set_xlabel("Mean draws, cut short by the horizon" if cut_short else "Mean draws before stopping")
         ax.locator_params(axis="x", nbins=5)
         ax.set_title(f"{name} = {tuple(means)}", loc="left")
-    legend(figure, {"Lower bound": bound, **our_bars()})
 
 
-def _if_stopped(claim: Claim, stopped: xr.DataArray) -> Claim:
+def _if_stopped(claim: papers.Claim, stopped: xr.DataArray) -> papers.Claim:
     left = int((stopped == 0).sum())
     return claim.untested(f"{left:,} runs did not stop") if left else claim
 
 
-def claims(result: Result) -> list[Claim]:
+def claims(result: jb.Result) -> list[papers.Claim]:
     last, found = result.data.isel(t=-1), []
     for name, means in MEANS.items():
         for learner, published in zip(LEARNERS, DRAWS[name], strict=True):
             own = last.sel(env=name, learner=learner)
             text = f"Draws on {name}, {VARIANTS.get(learner, learner)}: {published:,}"
-            claim = agreement.number(text, own["stopping_time"], published, runs=RUNS, precision=0.5)
+            claim = papers.number(text, own["stopping_time"], published, runs=RUNS, precision=0.5)
             found.append(_if_stopped(claim, own["stopped"])._replace(variant=VARIANTS.get(learner, "")))
         weights = np.asarray(theory.optimal_weights(means))
         theirs, ours = (" ".join(f"{w:.3f}" for w in row) for row in (WEIGHTS[name], weights))
-        found.append(Claim(f"w*({name}): {theirs}", ours, ours == theirs))  # no noise, so only the rounding
+        within_rounding = xr.DataArray(0.0005 - abs(weights - WEIGHTS[name]))
+        found.append(papers.statement(f"w*({name}): {theirs}", ours, within_rounding, runs=RUNS))
     printed = last.drop_sel(learner=list(VARIANTS), errors="ignore")
     text, worst = f"Every error rate is at most {DELTA}", float(printed["error"].mean("seed").max())
-    claim = agreement.statement(text, f"at most {worst:.3f}", DELTA - printed["error"], runs=RUNS)
+    claim = papers.statement(text, f"at most {worst:.3f}", DELTA - printed["error"], runs=RUNS)
     return [*found, _if_stopped(claim, printed["stopped"])]
 
 
-PAPER = Paper(
+PAPER = papers.Paper(
+    name="garivier2016",
     title="Garivier and Kaufmann (2016), Optimal best arm identification with fixed confidence, table 1",
     defaults={"horizon": 10**8, "seeds": RUNS},
     run=run,
-    points=points,
+    panels=panels,
     draw=draw,
     claims=claims,
     choices=(

@@ -1,26 +1,16 @@
 """Figure 1 of Karnin, Koren and Somekh (2013), for 20 arms: the probability of error with a fixed budget."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
-import pandas as pd
 import xarray as xr
 from matplotlib.figure import Figure
 
-from jaxbandit import envs, learners
-from jaxbandit.core.records import Spec
-from jaxbandit.papers import agreement
-from jaxbandit.papers.agreement import Claim
-from jaxbandit.papers.bars import draw_bars, our_bars
-from jaxbandit.papers.paper import Options, Paper, legend, points_of
-from jaxbandit.results import Result
-from jaxbandit.run import arguments
-from jaxbandit.run.arguments import Seeds
-from jaxbandit.run.execute import Runner
-from jaxbandit.run.grid import Case
-from jaxbandit.run.sweeps import run_cases
+import jaxbandit as jb
+from jaxbandit import checks, envs, learners, papers
 from jaxbandit.typing import Key, State
 
 RUNS = 3000
@@ -48,7 +38,7 @@ VARIANTS = {name: f"{name} (inferred)" for name in ("Halving, pooled", "Halving,
 class FirstOfTies(learners.SequentialHalving):
     """Keeps the first of several tied arms. That favours the best arm here, because it is listed first."""
 
-    def init(self, spec: Spec, key: Key) -> State:
+    def init(self, spec: jb.Spec, key: Key) -> State:
         state = super().init(spec, key)
         return state._replace(ties=jnp.full_like(state.ties, 1 - 2**-24))  # so the last one is always dropped
 
@@ -58,32 +48,37 @@ def hardness(setup: int) -> float:
     return float((GAPS[setup] ** -2).sum())
 
 
-def run(horizon: int | None, seeds: Seeds, setups: Iterable[int], options: Options) -> Result:
-    setups, seeds = sorted(arguments.distinct("setups", setups, 1, len(GAPS))), arguments.seed_list(seeds)
-    budgets = [BUDGETS[setup] if horizon is None else arguments.checked_horizon(horizon) for setup in setups]
-    problems, cases = [envs.Bernoulli([0.5, *(0.5 - GAPS[setup])]) for setup in setups], []
-    for setup, env, budget in zip(setups, problems, budgets, strict=True):
-        contenders = [
-            *(learners.SequentialHalving(budget, pooled=pooled) for pooled in (False, True)),
-            FirstOfTies(budget, pooled=True),
-            learners.SuccessiveRejects(budget),
-            *(learners.UCBE(c * budget / hardness(setup)) for c in (1, 2)),
-        ]
-        for name, learner in zip(ERRORS, contenders, strict=True):
-            cases.append(Case.of(f"{name!r}, setup={setup}", learner, env, budget, arguments.named_metrics(["error"])))
-    labels: dict[str, Sequence[str | int]] = {"setup": setups, "learner": list(ERRORS)}
-    config = {"envs": problems, "budgets": budgets}
-    result = run_cases(cases, labels, config, seeds, sorted(set(budgets)), Runner(**options))
+def contenders(setup: int, budget: int) -> dict[str, jb.Learner]:
+    """The learners for one set-up, by their names in `ERRORS`."""
+    found = [
+        *(learners.SequentialHalving(budget, pooled=pooled) for pooled in (False, True)),
+        FirstOfTies(budget, pooled=True),
+        learners.SuccessiveRejects(budget),
+        *(learners.UCBE(c * budget / hardness(setup)) for c in (1, 2)),
+    ]
+    return dict(zip(ERRORS, found, strict=True))
+
+
+def run(horizon: int | None, seeds: int | Iterable[int], setups: Iterable[int], options: dict[str, Any]) -> jb.Result:
+    setups = papers.distinct("setups", setups, 1, len(GAPS))
+    budgets = {
+        setup: BUDGETS[setup] if horizon is None else checks.integer("horizon", horizon, 100) for setup in setups
+    }
+    problems = {setup: envs.Bernoulli([0.5, *(0.5 - GAPS[setup])]) for setup in setups}
+    players = {name: {setup: contenders(setup, budgets[setup])[name] for setup in setups} for name in ERRORS}
+    result = jb.simulate(problems, players, horizon=budgets, seeds=seeds, record=1, metrics=["error"], **options)
     # Move each set-up's final values to the largest budget, so that the last round has all the set-ups.
-    ends = result.data.sel(t=xr.DataArray(budgets, dims="setup")).drop_vars("t")
-    return Result(ends.expand_dims(t=[max(budgets)], axis=-1), result.config)
+    last, ends = max(budgets.values()), result.data.sel(t=xr.DataArray(list(budgets.values()), dims="env"))
+    ends = ends.reset_coords(drop=True).rename(env="setup").transpose("setup", ...).expand_dims(t=[last], axis=-1)
+    return jb.Result(ends, result.config | {"horizon": last, "budgets": list(budgets.values())})
 
 
-def points(result: Result) -> pd.DataFrame:
-    return points_of("error", result.data["error"].isel(t=-1), "learner", "setup")
+def panels(result: jb.Result) -> dict[str, xr.DataArray]:
+    return {"error": result.data["error"].isel(t=-1).transpose("learner", "setup", "seed")}
 
 
-def draw(figure: Figure, points: pd.DataFrame, result: Result) -> None:
+def draw(figure: Figure, report: jb.Reproduction) -> None:
+    result, points = report.result, report.points
     setups = result.data["setup"].values
     rows = -(-len(setups) // 3)
     figure.set_size_inches(12, 1 + 2.4 * rows)
@@ -92,31 +87,31 @@ def draw(figure: Figure, points: pd.DataFrame, result: Result) -> None:
         ax = figure.add_subplot(rows, min(len(setups), 3), place + 1, sharex=first)
         own = points[points["x"] == setup]
         published = [ERRORS[name][setup - 1] for name in own["curve"]] if budget == BUDGETS[setup] else None
-        draw_bars(ax, own, [VARIANTS.get(name, name) for name in own["curve"]], published)
+        papers.draw_bars(ax, own, [VARIANTS.get(name, name) for name in own["curve"]], published)
         ax.set_title(f"Set-up {setup}: {budget:,} rounds", loc="left")
         if place + 3 >= len(setups):  # no panel is below this one
             ax.set_xlabel("Probability of error")
         ax.tick_params(labelleft=place % 3 == 0)
         first = first or ax
-    legend(figure, our_bars(), published=any(ax.lines for ax in figure.axes))
 
 
-def claims(result: Result) -> list[Claim]:
+def claims(result: jb.Result) -> list[papers.Claim]:
     errors, found = result.data["error"].isel(t=-1), []
     for name in errors["learner"].values:
         for setup in errors["setup"].values:
             ours, rate = errors.sel(learner=name, setup=setup), ERRORS[name][setup - 1]
             text = f"Error in set-up {setup}, {VARIANTS.get(name, name)}: {rate:.3f}"
-            claim = agreement.number(text, ours, rate, runs=RUNS, precision=0.002, std=math.sqrt(rate * (1 - rate)))
+            claim = papers.number(text, ours, rate, runs=RUNS, precision=0.002, std=math.sqrt(rate * (1 - rate)))
             found.append(claim._replace(variant=VARIANTS.get(name, "")))
     return found
 
 
-PAPER = Paper(
+PAPER = papers.Paper(
+    name="karnin2013",
     title="Karnin, Koren and Somekh (2013), Almost optimal exploration in multi-armed bandits, figure 1",
     defaults={"horizon": None, "seeds": RUNS, "setups": tuple(GAPS)},
     run=run,
-    points=points,
+    panels=panels,
     draw=draw,
     claims=claims,
     choices=(

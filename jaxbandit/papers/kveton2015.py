@@ -3,29 +3,18 @@
 import itertools
 import math
 from collections.abc import Iterable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-import pandas as pd
+import xarray as xr
 from jax import Array
 from matplotlib.figure import Figure
 
-from jaxbandit import envs, learners, sampling
-from jaxbandit.core.arithmetic import divisor
-from jaxbandit.core.protocols import SlateLearner
-from jaxbandit.core.records import Decision, Observation, Spec
+import jaxbandit as jb
+from jaxbandit import checks, envs, learners, papers
 from jaxbandit.learners import ArmStats
-from jaxbandit.papers import agreement
-from jaxbandit.papers.agreement import Claim
-from jaxbandit.papers.bars import draw_bars, our_bars
-from jaxbandit.papers.paper import Options, Paper, legend, points_of
-from jaxbandit.results import Result
-from jaxbandit.run import arguments
-from jaxbandit.run.arguments import Seeds
-from jaxbandit.run.execute import Runner
-from jaxbandit.run.grid import Case
-from jaxbandit.run.sweeps import run_cases
 from jaxbandit.typing import Key, Noise
 
 HORIZON, RUNS, BEST = 100_000, 20, 0.2
@@ -49,10 +38,10 @@ class CascadeUCB1(learners.IndexLearner):
     """The index mean + sqrt(1.5 ln(t - 1) / pulls)."""
 
     def index(self, arms: ArmStats, t: Array) -> Array:
-        return arms.mean + jnp.sqrt(1.5 * jnp.log(jnp.maximum(t - 1, 1)) / divisor(arms.pulls))
+        return arms.mean + jnp.sqrt(1.5 * jnp.log(jnp.maximum(t - 1, 1)) / jnp.maximum(arms.pulls, 1).astype(float))
 
 
-class AsPublished(learners.Wrapper, SlateLearner):
+class AsPublished(learners.Wrapper, jb.SlateLearner):
     """Starts an index `learner` with one free observation of each item, and can show its list in `reverse` order.
 
     Attributes:
@@ -62,59 +51,61 @@ class AsPublished(learners.Wrapper, SlateLearner):
     attractions: Array
     reverse: bool = False
 
-    def init(self, spec: Spec, key: Key) -> ArmStats:
-        attracted = sampling.uniform_from_bits(jax.random.bits(key, (spec.arms,), jnp.uint32)) < self.attractions
+    def init(self, spec: jb.Spec, key: Key) -> ArmStats:
+        attracted = jax.random.uniform(key, (spec.arms,), jnp.float32) < self.attractions
         return ArmStats(jnp.ones(spec.arms, jnp.int32), ArmStats.empty(spec.arms).total.add(attracted))
 
-    def act(self, state: ArmStats, obs: Observation, noise: Noise) -> Decision:
+    def act(self, state: ArmStats, obs: jb.Observation, noise: Noise) -> jb.Decision:
         slate = super().act(state, obs, noise).action
-        return Decision(jnp.where(self.reverse, slate[::-1], slate))
+        return jb.Decision(jnp.where(self.reverse, slate[::-1], slate))
 
 
-def run(horizon: int, seeds: Seeds, rows: Iterable[int], options: Options) -> Result:
-    names = [list(PROBLEMS)[row - 1] for row in sorted(arguments.distinct("rows", rows, 1, len(PROBLEMS)))]
-    horizon, cases = arguments.checked_horizon(horizon), []
-    for name in names:
-        items, plays, gap = PROBLEMS[name]
-        env = envs.Cascade(np.where(np.arange(items) < plays, BEST, BEST - gap), plays)
-        variants = itertools.product((False, True), (CascadeUCB1(), learners.KLUCB(c=3)))
-        for column, (reverse, index) in zip(COLUMNS, variants, strict=True):
-            cases.append(Case.of(f"{column!r}, {name}", AsPublished(index, env.means, reverse), env, horizon))
-    labels, recorded = {"problem": names, "learner": COLUMNS}, arguments.all_recorded_rounds(100, [horizon])
-    return run_cases(cases, labels, {}, arguments.seed_list(seeds), recorded, Runner(**options))
+def run(horizon: int, seeds: int | Iterable[int], rows: Iterable[int], options: dict[str, Any]) -> jb.Result:
+    horizon, problems = checks.integer("horizon", horizon), {}
+    for row in papers.distinct("rows", rows, 1, len(PROBLEMS)):
+        name, (items, plays, gap) = list(PROBLEMS.items())[row - 1]
+        problems[name] = envs.Cascade(np.where(np.arange(items) < plays, BEST, BEST - gap), plays)
+    kinds = itertools.product((False, True), (CascadeUCB1(), learners.KLUCB(c=3)))
+    players = {
+        column: {name: AsPublished(index, env.means, reverse) for name, env in problems.items()}
+        for column, (reverse, index) in zip(COLUMNS, kinds, strict=True)
+    }
+    result = jb.simulate(problems, players, horizon=horizon, seeds=seeds, record=100, **options)
+    return jb.Result(result.data.rename(env="problem").transpose("problem", ...), result.config)
 
 
-def points(result: Result) -> pd.DataFrame:
-    return points_of("regret", result.data["regret"].isel(t=-1), "learner", "problem")
+def panels(result: jb.Result) -> dict[str, xr.DataArray]:
+    return {"regret": result.data["regret"].isel(t=-1).transpose("learner", "problem", "seed")}
 
 
-def draw(figure: Figure, points: pd.DataFrame, result: Result) -> None:
-    names, horizon = list(result.data["problem"].values), int(result.data["t"][-1])
+def draw(figure: Figure, report: jb.Reproduction) -> None:
+    data, points = report.result.data, report.points
+    names, horizon = list(data["problem"].values), int(data["t"][-1])
     figure.set_size_inches(12, 1.8 + 0.3 * len(names))
     for index, (ax, column) in enumerate(zip(figure.subplots(1, len(COLUMNS), sharey=True), COLUMNS, strict=True)):
         published = [PUBLISHED[PROBLEMS[name]][index][0] for name in names] if horizon == HORIZON else None
-        draw_bars(ax, points[points["curve"] == column].set_index("x").loc[names].reset_index(), names, published)
+        papers.draw_bars(ax, points[points["curve"] == column], names, published)
         ax.set_xlabel(f"Regret after\n{horizon:,} rounds")
         ax.set_title(column, loc="left")
         ax.locator_params(axis="x", nbins=4)
-    legend(figure, our_bars(), published=horizon == HORIZON)
 
 
-def claims(result: Result) -> list[Claim]:
+def claims(result: jb.Result) -> list[papers.Claim]:
     last, found = result.data["regret"].isel(t=-1), []
     for name in last["problem"].values:
         for column, (published, error) in zip(COLUMNS, PUBLISHED[PROBLEMS[name]], strict=True):
             claim, ours = f"{name}, {column}: {published} ± {error}", last.sel(problem=name, learner=column).values
             std = error * math.sqrt(RUNS)
-            found.append(agreement.number(claim, ours, published, runs=RUNS, precision=0.05, std=std))
+            found.append(papers.number(claim, ours, published, runs=RUNS, precision=0.05, std=std))
     return found
 
 
-PAPER = Paper(
+PAPER = papers.Paper(
+    name="kveton2015",
     title="Kveton, Szepesvári, Wen and Ashkan (2015), Cascading bandits, tables 1 and 2",
     defaults={"horizon": HORIZON, "seeds": RUNS, "rows": range(1, len(PROBLEMS) + 1)},
     run=run,
-    points=points,
+    panels=panels,
     draw=draw,
     claims=claims,
     choices=(

@@ -1,118 +1,101 @@
-"""What a paper's module provides, and the drawing code that the figures share."""
+"""What a paper's file provides, and where the built-in ones are found."""
 
-from collections.abc import Callable, Mapping
-from concurrent.futures import Executor
-from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
+import dataclasses
+import importlib
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
-import matplotlib
-import numpy as np
-import pandas as pd
 import xarray as xr
-from matplotlib.artist import Artist
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.typing import ColorType
-from numpy.typing import ArrayLike
 
-from jaxbandit.intervals import mean_interval
+from jaxbandit.core import checks
 from jaxbandit.papers.agreement import Claim
-from jaxbandit.plot import style
+from jaxbandit.papers.published import Published
 from jaxbandit.results import Result
-from jaxbandit.run.execute import Folder
+from jaxbandit.run import arguments
 
 if TYPE_CHECKING:
-    from distributed import Client
+    from jaxbandit.papers.report import Reproduction
+
+NAMES = (
+    "besson2022",
+    "garivier2011",
+    "garivier2016",
+    "karnin2013",
+    "kveton2015",
+    "russo2018",
+    "seldin2011",
+    "seldin2012",
+    "strehl2006",
+    "sutton2018",
+)
 
 
-class Options(TypedDict):
-    """The arguments that `reproduce` passes on to every simulation."""
+@dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
+class Paper:
+    """A published experiment: its settings, how to run it, its figure and its claims.
 
-    progress: bool | None
-    store: Folder | None
-    executor: "Executor | Client | None"
-
-
-class Paper(NamedTuple):
-    """A reproducible experiment.
+    Only `run` simulates. Everything else must work from the result alone, so that a saved run can be redrawn.
 
     Attributes:
+        name: The name of the files that the report saves.
         title: The citation.
         defaults: The default value of each setting.
-        run: Runs the experiment. It takes the settings and `options` by keyword.
-        points: Computes the plotted points of a result, in the format of `points_of`.
-        draw: Draws those points on an empty figure.
-        claims: Tests the paper's statements on a result.
-        choices: The assumptions behind the run. The manual has the same sentences, which a test checks.
-        parts: The settings that only choose how much of the paper's experiment is run. A change to any other setting
-            gives a different set-up, which cannot test the paper's claims.
+        run: Runs the experiment. It takes each setting by keyword, and a dictionary `options` with `progress`, `store`
+            and `executor`, to pass on to every simulation. It may add entries to the result's `config`. A learner or
+            an environment there is stored as a dictionary with its `"class"` and its `"settings"`.
+        panels: Gives the values of each panel of the figure, by name. Each array has three dimensions, in this order:
+            the curves, the horizontal axis, and `seed`. NaN stands for a run that was not made. The report's `points`
+            are the means of these values.
+        draw: Draws a report on an empty figure. `draw_curves` is often enough. The report then adds the title, and one
+            legend for everything that has a label.
+        published: The paper's numbers. The report tests each of them, and `draw_curves` marks them.
+        claims: Tests anything else that the paper says, with `number` and `statement`.
+        choices: The assumptions that the experiment makes where the paper is silent or unclear.
+        variants: For each learner that is not the algorithm that the paper prints, the name to show. The published
+            numbers of these learners are counted apart.
+        parts: The settings that only choose how much of the experiment is run. A change to any other setting gives a
+            different set-up, which cannot test the paper's claims.
         fitted: Given all the settings, it returns the defaults that must change to suit the others.
-        notes: What a reader must know about a result, besides the claims.
+        notes: Gives anything else that a reader must know about a result.
     """
 
+    name: str
     title: str
-    defaults: dict[str, object]
+    defaults: Mapping[str, object]
     run: Callable[..., Result]
-    points: Callable[[Result], pd.DataFrame]
-    draw: Callable[[Figure, pd.DataFrame, Result], None]
-    claims: Callable[[Result], list[Claim]]
-    choices: tuple[str, ...]
-    parts: tuple[str, ...] = ("seeds",)
-    fitted: Callable[[Mapping[str, Any]], dict[str, object]] = lambda settings: {}
-    notes: Callable[[Result], list[str]] = lambda result: []
+    panels: Callable[[Result], Mapping[str, xr.DataArray]]
+    draw: Callable[[Figure, "Reproduction"], object]
+    published: Sequence[Published] = ()
+    claims: Callable[[Result], list[Claim]] | None = None
+    choices: Sequence[str] = ()
+    variants: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    parts: Sequence[str] = ("seeds",)
+    fitted: Callable[[Mapping[str, Any]], dict[str, object]] | None = None
+    notes: Callable[[Result], list[str]] | None = None
 
 
-def departures(result: Result, parts: tuple[str, ...]) -> list[str]:
-    """The settings, other than `parts`, that were changed for this result."""
-    return [key for key in result.config["paper"]["changed"] if key not in parts]
+def built_in(name: str) -> Paper:
+    """The built-in paper of that name."""
+    return importlib.import_module(f"jaxbandit.papers.{checks.choice('name', name, NAMES)}").PAPER
 
 
-def points_of(panel: str, values: xr.DataArray, curve: str, x: str) -> pd.DataFrame:
-    """Rows of `panel, curve, x, mean, low, high`: the mean over seeds with its 95% interval."""
-    stats = mean_interval(values).reset_coords(drop=True).to_dataframe([curve, x]).reset_index()
-    rows = stats.rename(columns={curve: "curve", x: "x"}).assign(panel=panel)
-    return rows[["panel", "curve", "x", "mean", "low", "high"]]
+def is_built_in(paper: Paper) -> bool:
+    """Whether `paper` is one of ours. A copy is not, even if it keeps the name."""
+    return paper.name in NAMES and paper is built_in(paper.name)
 
 
-def draw_panel(ax: Axes, points: pd.DataFrame, panel: str, *, markers: bool = False) -> Axes:
-    """Draw one panel's curves with their intervals. A curve has the same style in every panel."""
-    order = list(points["curve"].unique())
-    for name, curve in points[points["panel"] == panel].groupby("curve", sort=False):
-        index = order.index(name)
-        look = style.line(index)
-        if markers or len(curve) == 1:  # a line or a band through one point would be invisible
-            look["marker"] = style.MARKERS[index % len(style.MARKERS)]
-            ax.vlines(curve["x"], curve["low"], curve["high"], color=look["color"], linewidth=1.2)
-        else:
-            ax.fill_between(curve["x"], curve["low"], curve["high"], color=look["color"], alpha=0.2, linewidth=0)
-            if index >= len(style.DASHES):  # the dashes repeat, and the curves must differ in grey too
-                look |= style.marker(index) | style.spacing(index)
-        ax.plot(curve["x"], curve["mean"], label=name, **look)
-    return style.tidy(ax)
+def is_papers_setup(paper: Paper, result: Result) -> bool:
+    """Whether `result` was made with no change to the settings, other than the paper's `parts`."""
+    return all(key in paper.parts for key in result.config["paper"]["changed"])
 
 
-def fit_to_lines(ax: Axes) -> None:
-    """Cut off intervals that reach far beyond the lines of `ax`. With few seeds, they would flatten the curves."""
-    scale, heights = ax.yaxis.get_transform(), np.concatenate([line.get_ydata() for line in ax.lines])
-    low, high = scale.transform(np.array([heights.min(), heights.max()]))
-    if high > low:
-        widest = scale.inverted().transform(np.array([low - (high - low) / 5, high + (high - low) / 5]))
-        ax.set_ylim(*np.clip(ax.get_ylim(), *widest))
+def distinct(name: str, values: object, low: int = 1, high: int = checks.INT32_MAX) -> list[int]:
+    """Check that a setting lists one or more different whole numbers from `low` to `high`, and return them sorted.
 
-
-def foreground() -> ColorType:
-    """The colour of text in the current style, which shows on both a light and a dark background."""
-    return matplotlib.rcParams["text.color"]
-
-
-def diamonds(ax: Axes, x: ArrayLike, y: ArrayLike, colour: ColorType | None = None, size: float = 6) -> None:
-    """Mark published values. The marks are hollow, so that they do not hide our values and intervals."""
-    ax.plot(x, y, "D", color=colour or foreground(), markersize=size, markerfacecolor="none")
-
-
-def legend(figure: Figure, handles: Mapping[str, Artist], *, published: bool = True) -> None:
-    """Put a legend to the right of the panels, with an entry for `diamonds` if they show `published` values."""
-    entries = dict(handles)
-    if published:
-        entries["Published"] = Line2D([], [], color=foreground(), linestyle="", marker="D", markerfacecolor="none")
-    figure.legend(entries.values(), entries, frameon=False, loc="outside right center", handlelength=3)
+    Examples:
+        >>> import jaxbandit as jb
+        >>> jb.papers.distinct("rows", [3, 1], 1, 9)
+        [1, 3]
+    """
+    return sorted(arguments.distinct(name, values, low, high))

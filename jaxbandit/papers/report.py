@@ -1,51 +1,47 @@
-"""`reproduce`, and the report that it returns."""
+"""The report that `reproduce` returns."""
 
 import base64
 import dataclasses
 import functools
-import importlib
 import io
 import os
 import textwrap
-from collections.abc import Sized
-from concurrent.futures import Executor
+from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
+import matplotlib
+import numpy as np
 import pandas as pd
+import xarray as xr
 from matplotlib.figure import Figure
 
-from jaxbandit.core import checks
+from jaxbandit import plot
+from jaxbandit.intervals import mean_bounds
+from jaxbandit.papers import drawing, published
 from jaxbandit.papers.agreement import RULE, Claim
-from jaxbandit.papers.paper import Options, Paper, departures
-from jaxbandit.plot import fitting, style
-from jaxbandit.results import Result, load
+from jaxbandit.papers.paper import Paper, built_in, is_built_in, is_papers_setup
+from jaxbandit.results import Result
 from jaxbandit.support import html
 from jaxbandit.support.atomic import replacing
 
-if TYPE_CHECKING:
-    from distributed import Client
-
-NAMES = (
-    "besson2022",
-    "garivier2011",
-    "garivier2016",
-    "karnin2013",
-    "kveton2015",
-    "russo2018",
-    "seldin2011",
-    "seldin2012",
-    "strehl2006",
-    "sutton2018",
-)
 _OWN_PAGE = ("seldin2011", "strehl2006")
 _VERDICTS = {True: "holds", False: "FAILS", None: "untested"}
 _WARNING_COLOUR = "#D62728"  # readable on both white and black
 
 
-def paper(name: str) -> Paper:
-    """The paper of that name."""
-    return importlib.import_module(f"jaxbandit.papers.{checks.choice('name', name, NAMES)}").PAPER
+class _WholeText(pd.DataFrame):
+    """A table that is shown without cutting off its text, as pandas would do after 50 characters."""
+
+    @property
+    def _constructor(self) -> type["_WholeText"]:
+        return _WholeText
+
+    def __repr__(self) -> str:
+        return self.to_string()
+
+    def _repr_html_(self) -> str:
+        with pd.option_context("display.html.use_mathjax", False):
+            return self.to_html()
 
 
 class _ShownFigure(Figure):
@@ -57,7 +53,7 @@ class _ShownFigure(Figure):
         return png.getvalue()
 
 
-@dataclasses.dataclass(frozen=True, repr=False)
+@dataclasses.dataclass(frozen=True, repr=False, init=False)
 class Reproduction:
     """The report of a paper's experiment: its runs, its figure, and our values next to the paper's claims.
 
@@ -66,15 +62,21 @@ class Reproduction:
     Attributes:
         name: The paper's name, such as `"seldin2011"`.
         result: All the runs.
+        paper: The `papers.Paper` that draws and judges them. By default, it is the built-in one of that name.
     """
 
     name: str
     result: Result
+    paper: Paper
+
+    def __init__(self, name: str, result: Result, paper: Paper | None = None) -> None:
+        vars(self).update(name=name, result=result, paper=paper or built_in(name))
 
     @functools.cached_property
     def points(self) -> pd.DataFrame:
         """The plotted points, with the columns `panel`, `curve`, `x`, `mean`, `low` and `high`."""
-        return paper(self.name).points(self.result)
+        rows = [row for name, values in self.paper.panels(self.result).items() for row in _points(name, values)]
+        return pd.DataFrame(rows, columns=["panel", "curve", "x", "mean", "low", "high"])
 
     @functools.cached_property
     def claims(self) -> pd.DataFrame:
@@ -83,39 +85,39 @@ class Reproduction:
         If the run cannot tell, `holds` is `None` and `note` says why. If the learner is not the algorithm that the
         paper prints, `variant` names it.
         """
-        claims = paper(self.name).claims(self.result)
-        if departures(self.result, paper(self.name).parts):
+        claims = [published.claim(self.result, number, self.paper.variants) for number in self.paper.published]
+        if self.paper.claims:
+            claims += self.paper.claims(self.result)
+        if not is_papers_setup(self.paper, self.result):
             claims = list(map(_in_another_setup, claims))
-        return pd.DataFrame(claims, columns=Claim._fields)
+        return _WholeText(claims, columns=Claim._fields)
 
     @property
     def notes(self) -> list[str]:
         """What else a reader must know about this run, such as a tuned value on the edge of its grid."""
-        return paper(self.name).notes(self.result)
+        return self.paper.notes(self.result) if self.paper.notes else []
 
     @property
     def choices(self) -> tuple[str, ...]:
         """The assumptions that the default experiment makes where the paper is silent or unclear."""
-        return paper(self.name).choices
+        return tuple(self.paper.choices)
 
     @functools.cached_property
     def figure(self) -> _ShownFigure:
         """The paper's figure, drawn from our results. Its title lists any settings that differ from the defaults."""
         figure = _ShownFigure(layout="constrained")
-        paper(self.name).draw(figure, self.points, self.result)
-        figure.set_size_inches(figure.get_size_inches() * max(1, fitting.font_scale()))  # its panels need the room
+        self.paper.draw(figure, self)
+        drawing.share_legend(figure)
+        scale = max(1, matplotlib.rcParams["font.size"] / 10)  # larger text needs more room
+        figure.set_size_inches(figure.get_size_inches() * scale)
         counts = self.result.data["regret"].count("seed").values
         smallest, largest = int(counts[counts > 0].min()), int(counts.max())
-        seeds = style.interval_note(largest, 0.95)
-        if smallest < largest:
-            seeds = seeds.replace("of ", f"of {smallest:,} to ")
-        note = f"{paper(self.name).title}. {seeds}."
-        figure.supxlabel(note, fontsize="small", alpha=0.75)
+        seeds = f"{smallest:,} to {largest:,}" if smallest < largest else f"{largest:,}"
+        note = f"Mean of {seeds} seeds, 95% interval" if largest > 1 else "One seed"
+        figure.supxlabel(f"{self.paper.title}. {note}.", fontsize="small", alpha=0.75, parse_math=False)
         if self._changes_note:
-            width = int(figure.get_figwidth() * 11)
-            figure.suptitle(
-                style.literal(textwrap.fill(self._changes_note, width)), fontsize="medium", color=_WARNING_COLOUR
-            )
+            title = textwrap.fill(self._changes_note, int(figure.get_figwidth() * 11))
+            figure.suptitle(title, fontsize="medium", color=_WARNING_COLOUR, parse_math=False)
         return figure
 
     @property
@@ -133,7 +135,7 @@ class Reproduction:
         with replacing(paths[1]) as temporary:
             self.points.to_csv(temporary, index=False)
         for path in paths[2:]:
-            style.save(self.figure, path)
+            plot.save(self.figure, path)
         return paths
 
     def _verdicts(self) -> list[tuple[str, str, str]]:
@@ -156,93 +158,39 @@ class Reproduction:
     def _repr_html_(self) -> str:
         header, *rows = self._verdicts()
         png = base64.b64encode(self.figure._repr_png_()).decode()
-        picture = f'<img alt="{html.escape(paper(self.name).title)}" src="data:image/png;base64,{png}">'
+        picture = f'<img alt="{html.escape(self.paper.title)}" src="data:image/png;base64,{png}">'
         remarks = "".join(f"<p>{html.escape(text)}</p>" for text in [*self._counts(), *self.notes])
-        return picture + html.table(header, rows) + remarks
+        return picture + html.table(header, rows, limit=len(rows)) + remarks
 
     def __repr__(self) -> str:
         rows = self._verdicts()
         width = max(len(claim) for _, claim, _ in rows)
         table = [f"  {verdict:<8}  {claim:<{width}}  {measured}" for verdict, claim, measured in rows]
         choices = [textwrap.fill(text, 100, initial_indent="  - ", subsequent_indent="    ") for text in self.choices]
-        heading = [paper(self.name).title, *filter(None, [self._changes_note])]
+        heading = [self.paper.title, *filter(None, [self._changes_note])]
         remarks = [textwrap.fill(text, 100) for text in ["", *self._counts(), *self.notes, "", RULE]]
-        assumptions = ["Assumptions of the default experiment, where the paper is silent or unclear:", *choices]
-        page = self.name if self.name in _OWN_PAGE else "papers"
-        pointer = f"The manual (docs/{page}.md) has the details, and discusses any differences from the paper."
-        return "\n".join([*heading, "", *table, *remarks, "", *assumptions, "", pointer])
+        lines = [*heading, "", *table, *remarks]
+        if choices:
+            lines += ["", "Assumptions of the default experiment, where the paper is silent or unclear:", *choices]
+        if is_built_in(self.paper):
+            page = self.name if self.name in _OWN_PAGE else "papers"
+            lines += ["", f"The manual (docs/{page}.md) has the details, and discusses any differences from the paper."]
+        return "\n".join(lines)
+
+
+def _points(panel: str, values: xr.DataArray) -> Iterator[tuple[object, ...]]:
+    """For each point that has runs: its panel, curve and x, and their mean with its 95% interval."""
+    if values.dims[2:] != ("seed",):
+        raise ValueError(f"the panel {panel!r} must have the dimensions (curves, x, 'seed'), got {values.dims}")
+    curves, places = (values[dim].values.tolist() for dim in values.dims[:2])
+    for curve, rows in zip(curves, values.values, strict=True):
+        for x, row in zip(places, rows, strict=True):
+            if len(runs := row[~np.isnan(row)]):
+                stats = mean_bounds(runs)
+                yield panel, curve, x, stats["mean"], stats["low"], stats["high"]
 
 
 def _in_another_setup(claim: Claim) -> Claim:
     """The reader still learns what the run found, but not as a verdict on the paper."""
     found = claim.note if claim.holds is None else "true here" if claim.holds else "false here"
     return claim.untested(f"not the paper's set-up; {found}")
-
-
-def reproduce(
-    name: str,
-    *,
-    progress: bool | None = None,
-    store: str | os.PathLike[str] | None = None,
-    executor: "Executor | Client | None" = None,
-    **settings: Any,
-) -> Reproduction:
-    """Run the experiment of a published paper, and compare the results with the paper's.
-
-    Args:
-        name: One of `"besson2022"`, `"garivier2011"`, `"garivier2016"`, `"karnin2013"`, `"kveton2015"`, `"russo2018"`,
-            `"seldin2011"`, `"seldin2012"`, `"strehl2006"` and `"sutton2018"`.
-        progress: Whether to show a progress bar, as in `simulate`.
-        store: A folder that keeps finished work, so that an interrupted run can resume, as in `simulate`.
-        executor: A Dask client or another executor to run on, as in `simulate`.
-        **settings: Changes to the default experiment. Every paper takes `horizon` and `seeds`. `"seldin2011"` also
-            takes `contexts`, `arms`, `gap`, `groups`, `epsilon` and `gamma`. `"strehl2006"` takes `bits`, `payoffs`,
-            `target`, and the tuning grids `abp_pulls`, `min_counts` and `naive_pulls`. `"sutton2018"` takes `arms` and
-            `epsilons`, `"karnin2013"` takes `setups`, and `"kveton2015"` takes `rows`. If a change gives a set-up that
-            is not the paper's, the claims are untested.
-
-    Returns:
-        The report, with the runs, the figure and the claims.
-    """
-    chosen = paper(name)
-    for key in settings:
-        checks.choice(f"a setting of {name}", key, chosen.defaults)
-    options: Options = {"progress": progress, "store": store, "executor": executor}
-    settings = settings | {
-        key: x for key, x in chosen.fitted(chosen.defaults | settings).items() if key not in settings
-    }
-    result = chosen.run(**(chosen.defaults | settings), options=options)
-    changed = {key: value for key, value in settings.items() if _text(value) != _text(chosen.defaults[key])}
-    sizes = changed.keys() & {"horizon", *chosen.parts}
-    reduced = sizes == changed.keys() and any(0 < _size(changed[key]) < _size(chosen.defaults[key]) for key in sizes)
-    about = {"name": name, "changed": {key: _text(value) for key, value in changed.items()}, "reduced": reduced}
-    return Reproduction(name, Result(result.data, result.config | {"paper": about}))
-
-
-def _text(value: Any) -> str:
-    """A setting as text, which is the same for a list, a tuple and an array."""
-    value = value.tolist() if hasattr(value, "tolist") else value
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value))
-    if isinstance(value, list | tuple | range):
-        return f"[{', '.join(map(_text, value))}]"
-    return getattr(value, "__name__", str(value))
-
-
-def _size(value: object) -> float:
-    return value if isinstance(value, int | float) else len(value) if isinstance(value, Sized) else 0
-
-
-def redraw(saved: Result | str | os.PathLike[str]) -> Reproduction:
-    """Rebuild the report of a paper from its saved runs, without simulating.
-
-    Args:
-        saved: The `result` of a `Reproduction`, or the path of the `.nc` file that its `save` method wrote.
-    """
-    result = saved if isinstance(saved, Result) else load(saved)
-    if "paper" not in result.config:
-        raise ValueError(
-            "saved must be a result of jb.reproduce, but it names no paper. To draw any other result, call its "
-            "plot method."
-        )
-    return Reproduction(result.config["paper"]["name"], result)

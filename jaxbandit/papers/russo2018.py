@@ -1,18 +1,15 @@
 """The experiments of Russo and Van Roy (2018) on independent arms: IDS against other Bayesian and index learners."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import jax.numpy as jnp
+import xarray as xr
 from jax import Array
 
-from jaxbandit import envs, learners
-from jaxbandit.core.records import Observation
-from jaxbandit.papers.experiment import Published, experiment, joined
-from jaxbandit.papers.paper import Options
-from jaxbandit.results import Result
-from jaxbandit.run.arguments import Seeds
-from jaxbandit.run.sweeps import simulate
+import jaxbandit as jb
+from jaxbandit import checks, envs, learners, papers
 
 ARMS, HORIZON, RUNS = 10, 1000, 2000
 
@@ -23,7 +20,7 @@ class GPUCB(learners.ScoreLearner):
     c: float
     offset: float = 0.0
 
-    def scores(self, state: learners.ArmStats, obs: Observation) -> Array:
+    def scores(self, state: learners.ArmStats, obs: jb.Observation) -> Array:
         variance, log = 1 / (1 + state.pulls.astype(float)), jnp.log(jnp.asarray(obs.t, float))
         return state.total.value * variance + jnp.sqrt((self.c * log + self.offset) * variance)
 
@@ -34,45 +31,43 @@ PROBLEMS = {
 }
 BETA: dict[str, Any] = {"alpha": 1, "beta": 1}
 NORMAL: dict[str, Any] = {"std": 1, "prior_mean": 0, "prior_std": 1}
-LEARNERS = {
-    "Bernoulli": {
-        "UCB1": learners.UCB1(c=2),
-        "UCB-Tuned": learners.UCBTuned(),
-        "IDS": learners.IDS("kl", points=64, **BETA),
-        "V-IDS": learners.IDS("variance", points=64, **BETA),
-        "Thompson": learners.BetaThompson(**BETA),
-        "Bayes-UCB": learners.BayesUCB(c=0, **BETA),
-        "Knowledge gradient": learners.KnowledgeGradient(**BETA),
-    },
-    "Gaussian": {
-        "V-IDS": learners.IDS("variance", points=64, **NORMAL),
-        "Thompson": learners.GaussianThompson(**NORMAL),
-        "Bayes-UCB": learners.BayesUCB(c=0, **NORMAL),
-        "Knowledge gradient": learners.KnowledgeGradient(**NORMAL),
-        "GP-UCB": GPUCB(4, offset=2 * math.log(ARMS * math.pi**2 / 6)),
-        "Tuned GP-UCB": GPUCB(0.9, offset=0),
-    },
+PRIORS = {"Bernoulli": BETA, "Gaussian": NORMAL}
+LEARNERS: dict[str, dict[str, jb.Learner]] = {  # for each problem that they play
+    "UCB1": {"Bernoulli": learners.UCB1(c=2)},
+    "UCB-Tuned": {"Bernoulli": learners.UCBTuned()},
+    "IDS": {"Bernoulli": learners.IDS("kl", points=64, **BETA)},
+    "V-IDS": {name: learners.IDS("variance", points=64, **prior) for name, prior in PRIORS.items()},
+    "Thompson": {"Bernoulli": learners.BetaThompson(**BETA), "Gaussian": learners.GaussianThompson(**NORMAL)},
+    "Bayes-UCB": {name: learners.BayesUCB(c=0, **prior) for name, prior in PRIORS.items()},
+    "Knowledge gradient": {name: learners.KnowledgeGradient(**prior) for name, prior in PRIORS.items()},
+    "GP-UCB": {"Gaussian": GPUCB(4, offset=2 * math.log(ARMS * math.pi**2 / 6))},
+    "Tuned GP-UCB": {"Gaussian": GPUCB(0.9, offset=0)},
 }
 
 
-def run(horizon: int, seeds: Seeds, options: Options) -> Result:
-    results = {
-        name: simulate(env, LEARNERS[name], horizon=horizon, seeds=seeds, record=100, **options)
-        for name, env in PROBLEMS.items()
-    }
-    return joined(results)
+def run(horizon: int, seeds: int | Iterable[int], options: dict[str, Any]) -> jb.Result:
+    horizon = checks.integer("horizon", horizon)
+    return jb.simulate(PROBLEMS, LEARNERS, horizon=horizon, seeds=seeds, record=100, **options)
 
 
-def printed(env: str, learner: str, value: float, precision: float, quantile: float | None = None) -> Published:
+def panels(result: jb.Result) -> dict[str, xr.DataArray]:
+    regret = result.data["regret"].transpose("env", "learner", "t", "seed")
+    return {name: regret.sel(env=name) for name in PROBLEMS}
+
+
+def printed(env: str, learner: str, value: float, precision: float, quantile: float | None = None) -> papers.Published:
     where: dict[str, str | int] = {"env": env, "learner": learner, "t": HORIZON}
-    return Published(where, value, RUNS, "printed", precision, quantile=quantile)
+    return papers.Published(where, value, RUNS, "printed", precision, quantile=quantile)
 
 
-PAPER = experiment(
-    "Russo and Van Roy (2018), Learning to optimize via information-directed sampling",
-    run,
-    {"horizon": HORIZON, "seeds": RUNS},
-    [
+PAPER = papers.Paper(
+    name="russo2018",
+    title="Russo and Van Roy (2018), Learning to optimize via information-directed sampling",
+    defaults={"horizon": HORIZON, "seeds": RUNS},
+    run=run,
+    panels=panels,
+    draw=papers.draw_curves,
+    published=[
         printed("Bernoulli", "UCB1", 130.7, 0.05),
         printed("Bernoulli", "IDS", 18.0, 0.05),
         printed("Gaussian", "GP-UCB", 157.6, 0.05),
@@ -92,7 +87,5 @@ PAPER = experiment(
         "Bayes-UCB uses the median in round 1, where its formula would give the quantile of order 0.",
         "Regret is computed from the means, and not from the drawn rewards. Ties are broken at random.",
     ),
-    panels=dict.fromkeys(PROBLEMS, "regret"),
     parts=("seeds",),  # the knowledge gradient plans for the horizon
-    variants={},
 )

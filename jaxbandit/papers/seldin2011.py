@@ -4,24 +4,12 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, NullFormatter
+from matplotlib.ticker import EngFormatter, MaxNLocator, NullLocator
 
-from jaxbandit import envs, learners, schedules
-from jaxbandit.core import checks
-from jaxbandit.engine import memory
-from jaxbandit.papers.agreement import Claim, statement
-from jaxbandit.papers.paper import Options, Paper, draw_panel, fit_to_lines, points_of
-from jaxbandit.plot import style
-from jaxbandit.plot.fitting import end_labels
-from jaxbandit.results import Result
-from jaxbandit.run import arguments
-from jaxbandit.run.arguments import Seeds
-from jaxbandit.run.execute import Runner
-from jaxbandit.run.grid import Case
-from jaxbandit.run.sweeps import run_cases
+import jaxbandit as jb
+from jaxbandit import checks, envs, learners, papers, schedules
 
 BASELINE = "Baseline"
 HORIZON, RUNS, GROUPS = 4_000_000, 10, (1, 3, 7, 20)
@@ -32,16 +20,13 @@ _LOG_TICKS: dict[float, list[float]] = {  # for a ratio of top to bottom below e
     1e4: [1, 2, 5],
     np.inf: [1],
 }
-_BYTES_PER_MEAN = 100  # in the five environments' tables and their copies
+MOST_MEANS = 10**7  # in one environment. The tables and their copies then take about 1 GB
 
 
 def environment(groups: int, contexts: int = 100, arms: int = 20, gap: float = 0.1) -> envs.Tabular:
     """Contexts form `groups` nearly equal groups. Each group's best arm is `gap` above the others' mean, 0.5."""
     best = (groups * np.arange(1, contexts + 1) - 1) // contexts  # the last groups take the remainder: 33, 33, 34
     return envs.Tabular(np.where(np.arange(arms) == best[:, None], 0.5 + gap, 0.5))
-
-
-world = environment  # scripts written for version 0.1 import this name
 
 
 def fitted(settings: Mapping[str, Any]) -> dict[str, object]:
@@ -52,79 +37,80 @@ def fitted(settings: Mapping[str, Any]) -> dict[str, object]:
 
 def run(
     horizon: int,
-    seeds: Seeds,
+    seeds: int | Iterable[int],
     contexts: int,
     arms: int,
     gap: float,
     groups: Iterable[int],
-    epsilon: float | schedules.Schedule,
-    gamma: schedules.GammaRule,
-    options: Options,
-) -> Result:
-    horizon = arguments.checked_horizon(horizon)
+    epsilon: Any,
+    gamma: Any,
+    options: dict[str, Any],
+) -> jb.Result:
+    horizon, gap = checks.integer("horizon", horizon), checks.number("gap", gap, 0, 0.5, open_low=True)
     contexts, arms = checks.integer("contexts", contexts), checks.integer("arms", arms, 2)
-    table = f"an environment with {contexts:,} contexts and {arms:,} arms"
-    memory.check(_BYTES_PER_MEAN * contexts * arms, table, "Reduce contexts or arms.")
-    groups = sorted(arguments.distinct("groups", groups, 1, min(contexts, arms)))
-    gap = checks.number("gap", gap, 0, 0.5, open_low=True)
+    if contexts * arms > MOST_MEANS:
+        raise ValueError(
+            f"{contexts:,} contexts and {arms:,} arms are over {MOST_MEANS:,} means. Reduce contexts or arms."
+        )
+    groups = papers.distinct("groups", groups, 1, min(contexts, arms))
+    try:
+        problems = {f"{n} groups" if n > 1 else "1 group": environment(n, contexts, arms, gap) for n in groups}
+    except ValueError as error:
+        raise ValueError(f"gap is too small, got {gap}: {error}") from None
     shared = learners.PACBayes(shared=True, epsilon=epsilon, gamma=gamma, delta=0.05, c=1.1)
-    pairs = {f"{n} group{'s' * (n > 1)}": (shared, environment(n, contexts, arms, gap)) for n in groups}
-    pairs[BASELINE] = (shared.replace(shared=False), environment(groups[0], contexts, arms, gap))
+    # Each curve has one environment and one learner. The baseline plays a copy of the first environment.
+    players = dict.fromkeys(problems, shared) | {BASELINE: shared.replace(shared=False)}
+    problems[BASELINE] = next(iter(problems.values()))
 
-    marks = [t for t in (BOUND_FROM, 1_000_000, HORIZON // 2, HORIZON) if t < horizon]
-    rounds = sorted({*arguments.recorded_rounds(200, horizon), *marks})
-    config = {"curves": {name: {"learner": pair[0], "env": pair[1]} for name, pair in pairs.items()}, "groups": groups}
-    cases = [Case.of(repr(name), *pair, horizon) for name, pair in pairs.items()]
-    return run_cases(cases, {"curve": list(pairs)}, config, arguments.seed_list(seeds), rounds, Runner(**options))
+    rounds = {horizon * step // 200 for step in range(1, 201)} | {BOUND_FROM, 1_000_000, HORIZON // 2, HORIZON}
+    record = sorted(t for t in rounds if 0 < t <= horizon)
+    result = jb.simulate(problems, {"PACBayes": players}, horizon=horizon, seeds=seeds, record=record, **options)
+    return jb.Result(result.data.isel(learner=0, drop=True).rename(env="curve"), result.config | {"groups": groups})
 
 
-def points(result: Result) -> pd.DataFrame:
-    data = result.data
+def panels(result: jb.Result) -> dict[str, xr.DataArray]:
+    data = result.data.transpose("curve", "t", "seed")
     shared_prior = data.drop_sel(curve=BASELINE)
     late = shared_prior["bound"].sel(t=slice(min(BOUND_FROM, data["t"][-1].item() // 20), None))  # it starts very high
-    panels = {"regret": data["regret"], "bound": late, "information": shared_prior["information"]}
-    return pd.concat([points_of(name, values, "curve", "t") for name, values in panels.items()], ignore_index=True)
+    return {"regret": data["regret"], "bound": late, "information": shared_prior["information"]}
 
 
-def draw(figure: Figure, points: pd.DataFrame, result: Result) -> None:
+def draw(figure: Figure, report: jb.Reproduction) -> None:
+    regret, bound, information = axes = papers.draw_curves(figure, report)
     figure.set_size_inches(11, 4.2)
-    titles = {
-        "regret": "Cumulative regret",
-        "bound": "Bound on the regret per round (log scale)",
-        "information": "Mutual information (nats)",
-    }
-    regret, bound, information = axes = figure.subplots(1, 3)
-    for ax, letter, (panel, label) in zip(axes, "abc", titles.items(), strict=True):
-        draw_panel(ax, points, panel).set(xlabel="Round", ylabel=label, xlim=(0, points["x"].max()))
-        ax.set_title(f"({letter})", loc="left")
-        ax.locator_params(axis="x", nbins=4, integer=True, min_n_ticks=1)
-    bound.set_yscale("log", subs=[])
-    bound.axhline(1, color="0.5", linewidth=0.8)
-    for count in result.config["groups"]:
-        information.axhline(np.log(count), color="0.5", linewidth=0.8, zorder=1)
-    for ax in axes:
-        fit_to_lines(ax)
-    regret.set_ylim(bottom=0)
-    for axis in (regret.yaxis, *(ax.xaxis for ax in axes)):
-        axis.set_major_formatter(EngFormatter(sep="") if axis.get_view_interval()[1] >= 10_000 else "{x:,g}")
-    low, high = bound.get_ylim()
+    means, groups = report.points.set_index("panel")["mean"], report.result.config["groups"]
+    # The limits follow the means, because the intervals of a few seeds would flatten the curves.
+    regret.set_ylim(0, 1.06 * means["regret"].max() or None)
+    low, high = min(1, means["bound"].min()) / 1.1, max(1, means["bound"].max()) * 1.1
+    bound.set_ylim(low, high)
+    bound.set(yscale="log", ylabel="Bound on the regret per round (log scale)")
     steps = next(steps for span, steps in _LOG_TICKS.items() if high / low < span)
     bound.set_yticks([y for y in np.outer(10.0 ** np.arange(-4, 12), steps).flat if low <= y <= high])
-    bound.yaxis.set(major_formatter="{x:,g}", minor_formatter=NullFormatter())
-    end_labels(information, [(np.log(n), f"ln {n}", style.ink(information)) for n in result.config["groups"]])
-    figure.legend(*regret.get_legend_handles_labels(), loc="outside right center", frameon=False, handlelength=3)
+    bound.yaxis.set(major_formatter="{x:,g}", minor_locator=NullLocator())
+    bound.axhline(1, color="0.5", linewidth=0.8)
+    top = max(np.log(max(*groups, 2)), means["information"].max())
+    information.set_ylim(-0.05 * top, 1.05 * top)
+    for count in groups:
+        information.axhline(np.log(count), color="0.5", linewidth=0.8, zorder=1)
+        information.text(1.02, np.log(count), f"ln {count}", transform=information.get_yaxis_transform(), va="center")
+    for ax, letter in zip(axes, "abc", strict=True):
+        ax.set_title(f"({letter})", loc="left")
+        ax.set_xlim(0, report.points["x"].max())
+        ax.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10], integer=True, min_n_ticks=1))
+    for axis in (regret.yaxis, *(ax.xaxis for ax in axes)):
+        axis.set_major_formatter(EngFormatter(sep="") if axis.get_view_interval()[1] >= 10_000 else "{x:,g}")
 
 
 def _listed(values: Iterable[float], form: str) -> str:
     return ", ".join(format(float(value), form) for value in values)
 
 
-def _if_reached(claim: Claim, data: xr.Dataset | xr.DataArray, t: int) -> Claim:
+def _if_reached(claim: papers.Claim, data: xr.Dataset | xr.DataArray, t: int) -> papers.Claim:
     """A run that ends before round `t` shows its last values, but has no verdict."""
     return claim if data["t"].max() == t else claim.untested(f"needs {t:,} rounds")
 
 
-def _claims_of_regret(data: xr.Dataset) -> list[Claim]:
+def _claims_of_regret(data: xr.Dataset) -> list[papers.Claim]:
     regret, last = data["regret"].drop_sel(curve=BASELINE), data["t"][-1].item()
     final, baseline = regret.isel(t=-1, drop=True), data["regret"].sel(curve=BASELINE, t=last, drop=True)
     half = regret.sel(t=last / 2, method="nearest")
@@ -132,25 +118,25 @@ def _claims_of_regret(data: xr.Dataset) -> list[Claim]:
     slopes = np.log(final.mean("seed") / half.mean("seed")) / xr.DataArray(np.log(span))
     most = final.isel(curve=-1)
     return [
-        statement(
+        papers.statement(
             "Regret is sublinear (exponent < 0.9 in the second half)",
             _listed(slopes, ".2f"),
             span**0.9 * half - final,
             runs=RUNS,
         ),
-        statement(
+        papers.statement(
             "Regret grows with the number of groups",
             _listed(final.mean("seed"), ".0f" if final.mean() > 100 else ".2f"),
             final.diff("curve"),
             runs=RUNS,
         ),
-        statement(
+        papers.statement(
             "Regret is below the baseline's, except with the most groups",
             f"{_listed(ratio[:-1], '.2f')} of the baseline's" if len(ratio) > 1 else "",
             baseline - final.isel(curve=slice(-1)),
             runs=RUNS,
         ),
-        statement(
+        papers.statement(
             "With the most groups, regret is within 10% of the baseline's",
             f"{ratio[-1]:.2f} of the baseline's",
             most - 0.9 * baseline,
@@ -160,17 +146,17 @@ def _claims_of_regret(data: xr.Dataset) -> list[Claim]:
     ]
 
 
-def _bound_below_one(bound: xr.DataArray, t: int, which: str) -> Claim:
+def _bound_below_one(bound: xr.DataArray, t: int, which: str) -> papers.Claim:
     bound = bound.sel(t=slice(None, t)).isel(t=-1)
     claim = f"The bound is below 1 by round {t:,} with {which}"
-    return _if_reached(statement(claim, _listed(bound.mean("seed"), ".2f"), 1 - bound, runs=RUNS), bound, t)
+    return _if_reached(papers.statement(claim, _listed(bound.mean("seed"), ".2f"), 1 - bound, runs=RUNS), bound, t)
 
 
-def claims(result: Result) -> list[Claim]:
+def claims(result: jb.Result) -> list[papers.Claim]:
     data = result.data.sel(t=slice(None, HORIZON))
     shared_prior, entropy = data.drop_sel(curve=BASELINE), xr.DataArray(np.log(result.config["groups"]), dims="curve")
     information, slack = shared_prior["information"].isel(t=-1), 0.1 + 0.15 * entropy
-    approach = statement(
+    approach = papers.statement(
         "Information approaches ln(groups) (within 0.1 + 15%)",
         f"{_listed(information.mean('seed'), '.2f')} against {_listed(entropy, '.2f')}",
         information - (entropy - slack),
@@ -185,7 +171,8 @@ def claims(result: Result) -> list[Claim]:
     ]
 
 
-PAPER = Paper(
+PAPER = papers.Paper(
+    name="seldin2011",
     title="Seldin et al. (2011), PAC-Bayesian analysis of contextual bandits",
     defaults={
         "horizon": HORIZON,
@@ -198,7 +185,7 @@ PAPER = Paper(
         "gamma": schedules.ConjecturedGamma(scale=1.0),
     },
     run=run,
-    points=points,
+    panels=panels,
     draw=draw,
     claims=claims,
     choices=(

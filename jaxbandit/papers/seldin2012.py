@@ -1,19 +1,15 @@
 """Figure 1 of Seldin et al. (2012): on two Bernoulli arms, EXP3 keeps up with UCB1 for about a million rounds."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import xarray as xr
 from jax import Array
 
-from jaxbandit import checks, envs, learners
-from jaxbandit.core.records import Decision, Feedback, Observation, Spec
-from jaxbandit.core.summation import Sum
-from jaxbandit.papers.experiment import Published, experiment, joined
-from jaxbandit.papers.paper import Options
-from jaxbandit.results import Result
-from jaxbandit.run.arguments import Seeds
-from jaxbandit.run.sweeps import simulate
+import jaxbandit as jb
+from jaxbandit import checks, envs, learners, papers
 from jaxbandit.typing import Key, Noise, State
 
 
@@ -23,17 +19,17 @@ class WithVariance(learners.Wrapper):
     V_t = sum over a of p_t[a] V_t(a), where V_t(a) = sum over rounds s of 1 / p_s[a] + 1 / p_s[best].
     """
 
-    def init(self, spec: Spec, key: Key) -> State:
-        return super().init(spec, key), Sum.zeros(spec.arms), jnp.zeros(spec.arms)
+    def init(self, spec: jb.Spec, key: Key) -> State:
+        return super().init(spec, key), jb.Sum.zeros(spec.arms), jnp.zeros(spec.arms)
 
-    def act(self, state: State, obs: Observation, noise: Noise) -> Decision:
+    def act(self, state: State, obs: jb.Observation, noise: Noise) -> jb.Decision:
         return super().act(state[0], obs, noise)
 
-    def update(self, state: State, feedback: Feedback) -> State:
+    def update(self, state: State, feedback: jb.Feedback) -> State:
         p = feedback.probabilities
         return super().update(state[0], feedback), state[1].add(1 / p + 1 / p[-1]), p
 
-    def diagnostics(self, state: State, spec: Spec, t: Array) -> dict[str, Array]:
+    def diagnostics(self, state: State, spec: jb.Spec, t: Array) -> dict[str, Array]:
         _, variances, p = state
         return {"variance": p @ variances.value / (2 * spec.arms * t.astype(float))}
 
@@ -50,14 +46,14 @@ class InferredEXP3P1(learners.EXP3P1):
     def _epoch(self, state: State, number: Array) -> Any:
         left = self.horizon - (2**number - 2**state.first)
         learner = learners.EXP3P(self.delta / ((number + 1) * (number + 2)).astype(float), gamma=None, bonus=None)
-        return learner.prepare(Spec(len(state.gains.value)), jnp.minimum(2**number, left))
+        return learner.prepare(jb.Spec(len(state.gains.value)), jnp.minimum(2**number, left))
 
-    def probabilities(self, state: State, obs: Observation) -> Array:
+    def probabilities(self, state: State, obs: jb.Observation) -> Array:
         number = state.number_at(obs.t)
         tripled = jax.tree.map(lambda x: 3 * x, state.gains_in(number))
         return self._epoch(state, number).probabilities(tripled, obs)
 
-    def update(self, state: State, feedback: Feedback) -> State:
+    def update(self, state: State, feedback: jb.Feedback) -> State:
         number = state.number_at(feedback.obs.t)
         return state._replace(gains=self._epoch(state, number).update(state.gains_in(number), feedback), latest=number)
 
@@ -88,35 +84,47 @@ CURVES: dict[tuple[str, str, str], dict[int, tuple[float, float]]] = {
 CURVES |= {(SHORT, what, INFERRED): CURVES[SHORT, what, "EXP3.P.1"] for what in ("regret", "variance")}
 PRECISION = {"regret": 1, "variance": 0.002}  # about two pixels
 PUBLISHED = [
-    Published({"env": name, "learner": learner, "t": t}, mean, RUNS[name], "figure", PRECISION[what], std, what)
+    papers.Published({"env": name, "learner": learner, "t": t}, mean, RUNS[name], "figure", PRECISION[what], std, what)
     for (name, what, learner), curve in CURVES.items()
     for t, (mean, std) in curve.items()
-] + [Published({"env": LONG, "learner": "EXP3", "t": 10_000_000}, 0.66, 100, "printed", 0.01, variable="variance")]
+] + [
+    papers.Published({"env": LONG, "learner": "EXP3", "t": 10_000_000}, 0.66, 100, "printed", 0.01, variable="variance")
+]
 
 
-def run(horizon: int, seeds: Seeds | None, options: Options) -> Result:
+def run(horizon: int, seeds: int | Iterable[int] | None, options: dict[str, Any]) -> jb.Result:
     results, horizon = {}, checks.integer("horizon", horizon)
     for name, full in HORIZONS.items():
         last = horizon if name == LONG else min(horizon, full)
         shown = [full // 1000, full // 200, *range(full // 50, full, full // 50)]
         record, runs = [*(t for t in shown if t < last), last], RUNS[name] if seeds is None else seeds
-        env = envs.Bernoulli([0.5, 0.6])
-        results[name] = simulate(env, LEARNERS[name], horizon=last, seeds=runs, record=record, **options)
-    return joined(results)
+        env = {name: envs.Bernoulli([0.5, 0.6])}
+        results[name] = jb.simulate(env, LEARNERS[name], horizon=last, seeds=runs, record=record, **options)
+    # The two experiments differ in their seeds and rounds. What one of them lacks is NaN.
+    data = xr.concat([result.data for result in results.values()], "env", join="outer")
+    configs = {name: result.config for name, result in results.items()}
+    return jb.Result(data.sel(learner=list(LEARNERS[SHORT])), {"problems": configs})
 
 
-PAPER = experiment(
-    "Seldin et al. (2012), PAC-Bayes-Bernstein inequality for martingales, figure 1",
-    run,
-    {"horizon": HORIZONS[LONG], "seeds": None},
-    PUBLISHED,
+def panels(result: jb.Result) -> dict[str, xr.DataArray]:
+    regret = result.data["regret"].transpose("env", "learner", "t", "seed")
+    return {name: regret.sel(env=name) for name in HORIZONS}
+
+
+PAPER = papers.Paper(
+    name="seldin2012",
+    title="Seldin et al. (2012), PAC-Bayes-Bernstein inequality for martingales, figure 1",
+    defaults={"horizon": HORIZONS[LONG], "seeds": None},
+    run=run,
+    panels=panels,
+    draw=papers.draw_curves,
+    published=PUBLISHED,
     choices=(
         "Regret is the sum of the gaps of the arms that were played.",
         "We take the variance in figures 1b and 1d to be the upper bound in the proof of the paper's Lemma 2.",
         "EXP3.P.1 uses the constants of Auer et al. (2002). A variant is inferred from the paper's figure: its "
         "learning rate is three times as large, and its last epoch is tuned to the rounds that are left.",
     ),
-    panels={SHORT: "regret", LONG: "regret"},
     parts=("seeds", "horizon"),
     variants={INFERRED: INFERRED},
 )

@@ -1,51 +1,65 @@
 """The experiment of Strehl et al. (2006): a learner that generalises loses little reward as inputs get longer."""
 
+import math
 import re
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+import jax
+import jax.numpy as jnp
+import matplotlib
 import numpy as np
-import pandas as pd
 import xarray as xr
+from jax import Array
 from matplotlib.figure import Figure
 
-from jaxbandit import checks, envs, hypotheses, learners
-from jaxbandit.core.protocols import Environment, Learner
-from jaxbandit.hypotheses import expressions
-from jaxbandit.intervals import mean_interval
-from jaxbandit.papers.agreement import Claim, statement
-from jaxbandit.papers.padded import padded
-from jaxbandit.papers.paper import Options, Paper, draw_panel, fit_to_lines, foreground, points_of
-from jaxbandit.plot.fitting import end_labels
-from jaxbandit.prediction.solver import MAX_EXAMPLES
-from jaxbandit.results import Result
-from jaxbandit.run import arguments
-from jaxbandit.run.arguments import Seeds
-from jaxbandit.run.execute import Runner
-from jaxbandit.run.grid import Case, axes_of, cases_of
-from jaxbandit.run.sweeps import run_cases
-from jaxbandit.run.tuning import fresh_seeds, search
-from jaxbandit.typing import ArrayLike
+import jaxbandit as jb
+from jaxbandit import checks, envs, hypotheses, learners, papers
+from jaxbandit.typing import ArrayLike, Noise, State
 
 ABP, NAIVE = "ABP-Naive", "Bandit-Naive"
 RUNS, BITS = 100, range(2, 11)
-LEARNERS = {  # the grids replace `pulls` and `min_count`
-    ABP: learners.ABPNaive(pulls=1, min_count=1, hypotheses=hypotheses.Conjunctions(2)),
-    NAIVE: learners.BanditNaive(pulls=1),
-}
 GRIDS = {
     "abp_pulls": (55, 80, 110, 145, 180, 215, 255, 350),
     "min_counts": (1, 20),
     "naive_pulls": (1, 2, 3, 4, 6, 9, 12, 16, 22, 32, 45, 64),
 }
 TUNES = {"abp_pulls": (ABP, "pulls"), "min_counts": (ABP, "min_count"), "naive_pulls": (NAIVE, "pulls")}
+MOST_BITS, MOST_PULLS = 16, 2**24  # Bandit-Naive needs a context for each input, and ABP-Naive stores its examples
+
+
+class PaddedInputs(envs.Associative):
+    """`Associative(used)` with each input padded with zeros to `bits` bits, so that all lengths share one compilation.
+
+    With `PaddedConjunctions` in place of `Conjunctions`, it plays exactly the same rounds as without the padding.
+    """
+
+    used: int = 2
+
+    def round(self, state: State, t: Array, noise: Noise) -> jb.Round:
+        words, u = noise
+        return super().round(state, t, (words % (jnp.uint32(1) << jnp.asarray(self.used, jnp.uint32)), u))
+
+    def means(self, x: Array) -> Array:
+        return super().means(x.at[-1].set(x[self.used - 1]))  # the target may read the last bit, as xn
+
+
+class PaddedConjunctions(hypotheses.Conjunctions):
+    """A conjunction that reads the padding is never true, and so never has examples on both sides."""
+
+    used: int = 2
+
+    def holds(self, member: Array, x: Array) -> Array:
+        padding = jnp.arange(len(member), dtype=jnp.int32) >= self.used
+        return super().holds(member, x) & ~(padding & (member != 0)).any()
 
 
 def _bits_needed(target: str) -> int:
     """The length of the shortest input that has all the bits which `target` reads."""
     checks.instance("target", target, str, "'x1 AND NOT xn'")
     try:
-        expressions.parse(target, envs.associative.MAX_LISTED_BITS)
+        envs.Associative(MOST_BITS, target)
     except ValueError as error:
         raise ValueError(f"target is not valid: {error}") from None
     return max(map(int, re.findall(r"[xX](\d+)", target)), default=1)
@@ -59,65 +73,60 @@ def fitted(settings: Mapping[str, Any]) -> dict[str, object]:
 
 def run(
     horizon: int,
-    seeds: Seeds,
+    seeds: int | Iterable[int],
     bits: Iterable[int],
     payoffs: ArrayLike,
     target: str,
-    options: Options,
+    options: dict[str, Any],
     **tried: Iterable[int],
-) -> Result:
-    horizon, seeds = arguments.checked_horizon(horizon), arguments.seed_list(seeds)
-    sizes = sorted(arguments.distinct("bits", bits, 2, envs.associative.MAX_LISTED_BITS))
+) -> jb.Result:
+    horizon, sizes = checks.integer("horizon", horizon), papers.distinct("bits", bits, 2, MOST_BITS)
     if sizes[0] < (needed := _bits_needed(target)):
         raise ValueError(f"each of bits must be at least {needed} for the target {target!r}, got {sizes[0]}")
-    grids: dict[str, dict[str, list[int]]] = {name: {} for name in LEARNERS}
+    grids: dict[str, dict[str, list[int]]] = {ABP: {}, NAIVE: {}}
     for setting, (name, key) in TUNES.items():
-        grids[name][key] = sorted(arguments.distinct(setting, tried[setting], 1, MAX_EXAMPLES))
-    environments = [envs.Associative(n, target, payoffs) for n in sizes]
-    if environments[0].spec.arms < 2:
+        grids[name][key] = papers.distinct(setting, tried[setting], 1, MOST_PULLS)
+    problems = {n: PaddedInputs(sizes[-1], target, payoffs, used=n) for n in sizes}
+    if problems[sizes[0]].spec.arms < 2:
         raise ValueError(f"payoffs must have a row for each of at least 2 arms, got {np.asarray(payoffs).tolist()}")
-    entries = [(name, env) for name in LEARNERS for env in environments]
-
-    def grid(name: str, learner: Learner, env: Environment) -> list[Case]:
-        return cases_of({name: learner}, env, axes_of(grids[name]), [horizon])
-
-    candidates = [grid(name, *padded(LEARNERS[name], env, sizes[-1])) for name, env in entries]
-    runner = Runner(**options)
-    chosen = [found.winner for found in search(candidates, seeds, runner)]
-    winners = [cases[winner] for cases, winner in zip(candidates, chosen, strict=True)]
-    plain = [grid(name, LEARNERS[name], env)[winner] for (name, env), winner in zip(entries, chosen, strict=True)]
-    config = {
-        "envs": environments,
-        "grids": grids,
-        "search_seeds": seeds,
-        "winners": [case.setup.learner for case in plain],
+    players: dict[str, Any] = {  # the grids replace `pulls` and `min_count`
+        ABP: {n: learners.ABPNaive(1, min_count=1, hypotheses=PaddedConjunctions(2, used=n)) for n in sizes},
+        NAIVE: learners.BanditNaive(1),
     }
-    labels: dict[str, Sequence[str | int]] = {"learner": list(LEARNERS), "bits": sizes}
-    rounds = arguments.recorded_rounds(30, horizon)
-    return run_cases(winners, labels, config, fresh_seeds(None, seeds), rounds, runner)
+    with warnings.catch_warnings():  # the report's notes say the same
+        warnings.filterwarnings("ignore", ".* on the edge of its grid")
+        tuned = jb.tune(problems, players, grids, horizon=horizon, seeds=seeds, record=30, **options)
+    config = {
+        "envs": [envs.Associative(n, target, payoffs) for n in sizes],
+        "grids": grids,
+        "search_seeds": tuned.search[ABP].data["seed"].values.tolist(),
+        "winners": [tuned.learner[name][n] for name in grids for n in sizes],
+    }
+    return jb.Result(tuned.result.data.rename(env="bits"), tuned.result.config | config)
 
 
-def _reward(result: Result) -> xr.DataArray:
+def _reward(result: jb.Result) -> xr.DataArray:
     final = result.data["reward"].isel(t=-1)
     return final / final["t"]
 
 
-def points(result: Result) -> pd.DataFrame:
-    return points_of("reward", _reward(result), "learner", "bits")
+def panels(result: jb.Result) -> dict[str, xr.DataArray]:
+    return {"reward": _reward(result)}
 
 
-def _levels(env: Mapping[str, Any]) -> tuple[float, float]:
+def _levels(saved: Mapping[str, Any]) -> tuple[float, float]:
     """The mean rewards of the best policy and of random play, from the saved settings of an environment."""
-    inputs, chances = envs.Associative(env["bits"]).distribution()
-    means = np.asarray(env["payoffs"]).T[expressions.parse(env["targets"], env["bits"])(inputs).astype(int)]
+    env = envs.Associative(saved["bits"], saved["targets"], saved["payoffs"])
+    inputs, chances = env.distribution()
+    means = np.asarray(jax.jit(jax.vmap(env.means))(inputs))
     return chances @ means.max(axis=1), chances @ means.mean(axis=1)
 
 
-def _on_edges(result: Result) -> dict[tuple[str, str, int], list[int]]:
+def _on_edges(result: jb.Result) -> dict[tuple[str, str, int], list[int]]:
     """For each setting and end of its grid, the numbers of bits at which that end won. No value lies below 1."""
-    # Bandit-Naive is saved inside the wrapper that makes its copy for each input.
+    # In some files, Bandit-Naive is inside the wrapper that makes its copy for each input.
     saved = [winner["settings"].get("learner", winner)["settings"] for winner in result.config["winners"]]
-    winners = dict(zip(LEARNERS, np.reshape(saved, (len(LEARNERS), -1)), strict=True))
+    winners = dict(zip((ABP, NAIVE), np.reshape(saved, (2, -1)), strict=True))
     found = {}
     for setting, (name, key) in TUNES.items():
         grid = result.config["grids"][name][key]
@@ -128,7 +137,7 @@ def _on_edges(result: Result) -> dict[tuple[str, str, int], list[int]]:
     return found
 
 
-def notes(result: Result) -> list[str]:
+def notes(result: jb.Result) -> list[str]:
     return [
         f"On the edge of the grid: with {_listed(bits)} bits, {TUNES[setting][0]} did best with the {end} of "
         f"{setting}, {value}. A better value may lie beyond."
@@ -136,32 +145,36 @@ def notes(result: Result) -> list[str]:
     ]
 
 
-def draw(figure: Figure, points: pd.DataFrame, result: Result) -> None:
+def draw(figure: Figure, report: jb.Reproduction) -> None:
     figure.set_size_inches(8.4, 4.6)
-    ax, bits = draw_panel(figure.subplots(), points, "reward", markers=True), result.data["bits"].values
+    result, points, ink = report.result, report.points, matplotlib.rcParams["text.color"]
+    per_round = jb.Result(_reward(result).expand_dims("t", -1).to_dataset(name="reward"), {})
+    ax = jb.plot.sensitivity(per_round, "bits", "reward", ax=figure.subplots(), logx=False)
     edges = {(TUNES[setting][0], n) for (setting, _, _), sizes in _on_edges(result).items() for n in sizes}
     if edges:
         ringed, label = points.set_index(["curve", "x"]).loc[sorted(edges)].reset_index(), "Tuned to the grid's edge"
-        ax.plot(ringed["x"], ringed["mean"], "o", color=foreground(), ms=12, mfc="none", mew=0.7, label=label)
+        ax.plot(ringed["x"], ringed["mean"], "o", color=ink, ms=12, mfc="none", mew=0.7, label=label)
+    bits = result.data["bits"].values
     ends = bits[0] - 0.4, bits[-1] + 0.4
     best, random = np.transpose([_levels(env["settings"]) for env in result.config["envs"]])
-    for levels in (best, random):
+    for name, levels, side, lift in (("Optimal policy", best, "bottom", 2), ("Random play", random, "top", -3)):
         steps = [ends[0], *bits, ends[1]], np.pad(levels, 1, "edge")
-        ax.plot(*steps, color=foreground(), linewidth=1, linestyle=":", drawstyle="steps-mid")
-    names = {"Optimal policy": best[-1], "Random play": random[-1]}
-    end_labels(ax, [(level, f"{name}, {level:.3f}", foreground()) for name, level in names.items()])
-    horizon = int(result.data["t"][-1])
-    ax.set(xlabel="Number of input bits", ylabel=f"Mean reward per round ({horizon:,} rounds)", xticks=bits, xlim=ends)
-    ax.margins(y=0.1)
-    fit_to_lines(ax)
-    ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False, handlelength=3)
+        ax.plot(*steps, color=ink, linewidth=1, linestyle=":", drawstyle="steps-mid")
+        text, place = f"{name}, {levels[-1]:.3f}", (ends[1], levels[-1])
+        ax.annotate(text, place, (0, lift), textcoords="offset points", ha="right", va=side, annotation_clip=False)
+    # The limits follow the means, because the intervals of a few seeds would flatten the curves.
+    low, high = min(*random, *points["mean"]), max(*best, *points["mean"])
+    margin = max(high - low, 0.01) / 10
+    ax.set(xlim=ends, ylim=(low - margin, high + margin), xlabel="Number of input bits")
+    ax.set_xticks(bits, map(str, bits))
+    ax.set_ylabel(f"Mean reward per round ({result.data['t'][-1].item():,} rounds)")
 
 
-def claims(result: Result) -> list[Claim]:
+def claims(result: jb.Result) -> list[papers.Claim]:
     reward = _reward(result)
     abp, naive = reward.sel(learner=ABP, drop=True), reward.sel(learner=NAIVE, drop=True)
     lead, bits = (abp - naive).isel(bits=-1), reward["bits"].values.tolist()
-    interval = mean_interval(lead)
+    error = f" ± {lead.std(ddof=1) / math.sqrt(lead.size):.3f}" if lead.size > 1 else ""
 
     def ends(values: xr.DataArray) -> str:
         return " to ".join(f"{mean:.3f}" for mean in values.mean("seed").values[[0, -1]])
@@ -169,15 +182,14 @@ def claims(result: Result) -> list[Claim]:
     def fall(values: xr.DataArray) -> xr.DataArray:
         return values.isel(bits=0) - values.isel(bits=-1)
 
-    steady = statement("Bandit-Naive's reward falls with every added bit", ends(naive), -naive.diff("bits"), runs=RUNS)
-    slower = statement(
+    steady = papers.statement(
+        "Bandit-Naive's reward falls with every added bit", ends(naive), -naive.diff("bits"), runs=RUNS
+    )
+    slower = papers.statement(
         "ABP-Naive's reward falls less than a quarter as much", ends(abp), fall(naive) / 4 - fall(abp), runs=RUNS
     )
-    ahead = statement(
-        "ABP-Naive is ahead on the longest inputs",
-        f"by {interval['mean']:.3f} ± {interval['se']:.3f}" if lead.size > 1 else f"by {lead.item():.3f}",
-        lead,
-        runs=RUNS,
+    ahead = papers.statement(
+        "ABP-Naive is ahead on the longest inputs", f"by {lead.mean():.3f}{error}", lead, runs=RUNS
     )
     return [
         steady if bits == list(BITS) else steady.untested("needs all bits from 2 to 10"),
@@ -191,7 +203,8 @@ def _listed(values: Sequence[int]) -> str:
     return f"{', '.join(first)} and {last}" if first else last
 
 
-PAPER = Paper(
+PAPER = papers.Paper(
+    name="strehl2006",
     title="Strehl et al. (2006), Experience-efficient learning in associative bandit problems",
     defaults={
         "horizon": 3_000,
@@ -202,7 +215,7 @@ PAPER = Paper(
         **GRIDS,
     },
     run=run,
-    points=points,
+    panels=panels,
     draw=draw,
     claims=claims,
     choices=(
