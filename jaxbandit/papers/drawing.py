@@ -1,7 +1,7 @@
 """The two usual figures of a reproduction: curves and bars, with marks at the published values."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -12,16 +12,14 @@ from matplotlib.ticker import EngFormatter
 
 from jaxbandit import plot
 from jaxbandit.papers.paper import is_papers_setup
+from jaxbandit.papers.report import PUBLISHED, Reproduction
 from jaxbandit.results import Result
 
-if TYPE_CHECKING:
-    from jaxbandit.papers.report import Reproduction
-
-PUBLISHED = "Published"
-_DIAMONDS = {"linestyle": "", "marker": "D", "markerfacecolor": "none"}  # hollow, so that they do not hide our values
+# The marks are hollow, so that they do not hide our values.
+_DIAMONDS: dict[str, Any] = {"linestyle": "", "marker": "D", "markerfacecolor": "none"}
 
 
-def draw_curves(figure: Figure, report: "Reproduction") -> list[Axes]:
+def draw_curves(figure: Figure, report: Reproduction) -> list[Axes]:
     """Draw the paper's `panels` side by side, as means against the round with their 95% intervals.
 
     Each `published` mean gets a mark on its curve, unless the run has a set-up that is not the paper's.
@@ -34,7 +32,6 @@ def draw_curves(figure: Figure, report: "Reproduction") -> list[Axes]:
         The Axes of each panel, for further changes.
     """
     paper, panels = report.paper, report.paper.panels(report.result)
-    figure.set_size_inches(2.4 + 4.2 * len(panels), 4.4)
     axes = list(figure.subplots(1, len(panels), squeeze=False)[0])
     published = paper.published if is_papers_setup(paper, report.result) else ()
     for ax, (name, values) in zip(axes, panels.items(), strict=True):
@@ -53,6 +50,7 @@ def draw_curves(figure: Figure, report: "Reproduction") -> list[Axes]:
         ax.set_title(name, loc="left")
         if values.min() >= 0:
             ax.set_ylim(bottom=0)
+    figure.set_size_inches(2.4 + 4.2 * len(panels), 4.4)
     return axes
 
 
@@ -78,20 +76,3 @@ def draw_bars(ax: Axes, points: pd.DataFrame, labels: Sequence[str], published: 
     ax.spines[["top", "right"]].set_visible(False)
     ax.grid(axis="x", alpha=0.3)
     return ax
-
-
-def share_legend(figure: Figure) -> None:
-    """Replace all the legends by one, to the right of the panels. The marks of published values come last."""
-    entries = {}
-    for ax in figure.axes:
-        handles, labels = ax.get_legend_handles_labels()
-        entries |= dict(zip(labels, handles, strict=True))
-        if legend := ax.get_legend():
-            legend.remove()
-    figure.legends.clear()
-    if marks := entries.pop(PUBLISHED, None):
-        entries[PUBLISHED] = marks
-    if entries:
-        legend = figure.legend(entries.values(), entries, frameon=False, loc="outside right center", handlelength=3)
-        if marks:  # on the panels, they have the colours of their curves
-            legend.get_lines()[-1].set_color(matplotlib.rcParams["text.color"])

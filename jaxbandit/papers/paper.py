@@ -3,7 +3,7 @@
 import dataclasses
 import importlib
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import xarray as xr
 from matplotlib.figure import Figure
@@ -13,9 +13,6 @@ from jaxbandit.papers.agreement import Claim
 from jaxbandit.papers.published import Published
 from jaxbandit.results import Result
 from jaxbandit.run import arguments
-
-if TYPE_CHECKING:
-    from jaxbandit.papers.report import Reproduction
 
 NAMES = (
     "besson2022",
@@ -47,8 +44,8 @@ class Paper:
         panels: Gives the values of each panel of the figure, by name. Each array has three dimensions, in this order:
             the curves, the horizontal axis, and `seed`. NaN stands for a run that was not made. The report's `points`
             are the means of these values.
-        draw: Draws a report on an empty figure. `draw_curves` is often enough. The report then adds the title, and one
-            legend for everything that has a label.
+        draw: Takes an empty figure and the `Reproduction`, and draws it. `draw_curves` is often enough. The report then
+            adds the title, and one legend for everything that has a label.
         published: The paper's numbers. The report tests each of them, and `draw_curves` marks them.
         claims: Tests anything else that the paper says, with `number` and `statement`.
         choices: The assumptions that the experiment makes where the paper is silent or unclear.
@@ -65,7 +62,7 @@ class Paper:
     defaults: Mapping[str, object]
     run: Callable[..., Result]
     panels: Callable[[Result], Mapping[str, xr.DataArray]]
-    draw: Callable[[Figure, "Reproduction"], object]
+    draw: Callable[[Figure, Any], object]
     published: Sequence[Published] = ()
     claims: Callable[[Result], list[Claim]] | None = None
     choices: Sequence[str] = ()

@@ -13,17 +13,19 @@ import matplotlib
 import numpy as np
 import pandas as pd
 import xarray as xr
+from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 
 from jaxbandit import plot
 from jaxbandit.intervals import mean_bounds
-from jaxbandit.papers import drawing, published
+from jaxbandit.papers import published
 from jaxbandit.papers.agreement import RULE, Claim
 from jaxbandit.papers.paper import Paper, built_in, is_built_in, is_papers_setup
 from jaxbandit.results import Result
 from jaxbandit.support import html
 from jaxbandit.support.atomic import replacing
 
+PUBLISHED = "Published"  # the label of the marks at published values
 _OWN_PAGE = ("seldin2011", "strehl2006")
 _VERDICTS = {True: "holds", False: "FAILS", None: "untested"}
 _WARNING_COLOUR = "#D62728"  # readable on both white and black
@@ -107,7 +109,7 @@ class Reproduction:
         """The paper's figure, drawn from our results. Its title lists any settings that differ from the defaults."""
         figure = _ShownFigure(layout="constrained")
         self.paper.draw(figure, self)
-        drawing.share_legend(figure)
+        _share_legend(figure)
         scale = max(1, matplotlib.rcParams["font.size"] / 10)  # larger text needs more room
         figure.set_size_inches(figure.get_size_inches() * scale)
         counts = self.result.data["regret"].count("seed").values
@@ -176,6 +178,23 @@ class Reproduction:
             page = self.name if self.name in _OWN_PAGE else "papers"
             lines += ["", f"The manual (docs/{page}.md) has the details, and discusses any differences from the paper."]
         return "\n".join(lines)
+
+
+def _share_legend(figure: Figure) -> None:
+    """Replace all the legends by one, to the right of the panels. The marks of published values come last."""
+    entries: dict[str, Artist] = {}
+    for ax in figure.axes:
+        handles, labels = ax.get_legend_handles_labels()
+        entries |= dict(zip(labels, handles, strict=True))
+        if legend := ax.get_legend():
+            legend.remove()
+    figure.legends.clear()
+    if marks := entries.pop(PUBLISHED, None):
+        entries[PUBLISHED] = marks
+    if entries:
+        legend = figure.legend(entries.values(), entries, frameon=False, loc="outside right center", handlelength=3)
+        if marks:  # on the panels, they have the colours of their curves
+            legend.get_lines()[-1].set_color(matplotlib.rcParams["text.color"])
 
 
 def _points(panel: str, values: xr.DataArray) -> Iterator[tuple[object, ...]]:

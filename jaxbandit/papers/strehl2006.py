@@ -90,8 +90,8 @@ def run(
     if problems[sizes[0]].spec.arms < 2:
         raise ValueError(f"payoffs must have a row for each of at least 2 arms, got {np.asarray(payoffs).tolist()}")
     players: dict[str, Any] = {  # the grids replace `pulls` and `min_count`
-        ABP: {n: learners.ABPNaive(1, min_count=1, hypotheses=PaddedConjunctions(2, used=n)) for n in sizes},
-        NAIVE: learners.BanditNaive(1),
+        ABP: {n: learners.ABPNaive(pulls=1, min_count=1, hypotheses=PaddedConjunctions(2, used=n)) for n in sizes},
+        NAIVE: learners.BanditNaive(pulls=1),
     }
     with warnings.catch_warnings():  # the report's notes say the same
         warnings.filterwarnings("ignore", ".* on the edge of its grid")
@@ -146,7 +146,6 @@ def notes(result: jb.Result) -> list[str]:
 
 
 def draw(figure: Figure, report: jb.Reproduction) -> None:
-    figure.set_size_inches(8.4, 4.6)
     result, points, ink = report.result, report.points, matplotlib.rcParams["text.color"]
     per_round = jb.Result(_reward(result).expand_dims("t", -1).to_dataset(name="reward"), {})
     ax = jb.plot.sensitivity(per_round, "bits", "reward", ax=figure.subplots(), logx=False)
@@ -168,6 +167,7 @@ def draw(figure: Figure, report: jb.Reproduction) -> None:
     ax.set(xlim=ends, ylim=(low - margin, high + margin), xlabel="Number of input bits")
     ax.set_xticks(bits, map(str, bits))
     ax.set_ylabel(f"Mean reward per round ({result.data['t'][-1].item():,} rounds)")
+    figure.set_size_inches(8.4, 4.6)
 
 
 def claims(result: jb.Result) -> list[papers.Claim]:

@@ -63,3 +63,8 @@ def test_a_few_equal_runs_look_exact_but_decide_nothing(seeds):
 
 def test_the_seeds_needed_follow_the_papers_runs():
     assert [seeds_needed(count) for count in (10, 100, 3000, 50_000)] == [10, 100, 2000, 2000]
+
+
+@pytest.mark.parametrize(("values", "holds"), [([1e-9, 2], True), ([-1e-9, 2], False), ([0, 2], None)])
+def test_exact_values_have_no_margin_and_need_no_seeds(values, holds):
+    assert statement("x", "", xr.DataArray(values), runs=3000).holds is holds

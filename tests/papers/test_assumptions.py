@@ -3,13 +3,13 @@
 import pytest
 
 from jaxbandit.papers.agreement import RULE
-from jaxbandit.papers.report import NAMES, paper
+from jaxbandit.papers.paper import NAMES, built_in
 from tests.papers.manual import DOCS, plain, section
 
 
 @pytest.mark.parametrize("name", NAMES)
 def test_a_report_prints_only_assumptions_that_the_manual_has(name):
-    assert [choice for choice in paper(name).choices if choice not in section(name)] == []
+    assert [choice for choice in built_in(name).choices if choice not in section(name)] == []
 
 
 def test_the_manual_has_the_rule_that_a_report_prints():

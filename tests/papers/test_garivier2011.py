@@ -8,8 +8,7 @@ from scipy import stats
 import jaxbandit as jb
 from jaxbandit.learners import ArmStats
 from jaxbandit.papers import garivier2011
-from jaxbandit.papers.garivier2011 import TEN_ARMS
-from jaxbandit.papers.garivier2011_baselines import CPUCB, DMED, CodedMOSS, Listed
+from jaxbandit.papers.garivier2011 import CPUCB, DMED, TEN_ARMS, CodedMOSS, Listed
 from tests.support import assert_matches, final
 
 

@@ -2,11 +2,10 @@
 
 import jaxbandit as jb
 from jaxbandit.papers import russo2018
-from jaxbandit.papers.experiment import joined
 
 
-def test_gp_ucb_gives_the_printed_regret():
-    learners = {name: learner for name, learner in russo2018.LEARNERS["Gaussian"].items() if "GP-UCB" in name}
-    result = jb.simulate(russo2018.PROBLEMS["Gaussian"], learners, horizon=russo2018.HORIZON, seeds=2000, record=1)
-    claims = russo2018.PAPER.claims(joined({"Gaussian": result}))
-    assert [claim.holds for claim in claims if claim.note != "not run"] == [True, True]
+def test_gp_ucb_gives_the_printed_regret(monkeypatch):
+    learners = {name: learner for name, learner in russo2018.LEARNERS.items() if "GP-UCB" in name}
+    monkeypatch.setattr(russo2018, "LEARNERS", learners)
+    monkeypatch.setattr(russo2018, "PROBLEMS", {"Gaussian": russo2018.PROBLEMS["Gaussian"]})
+    assert list(jb.reproduce("russo2018").claims.query("note != 'not run'")["holds"]) == [True, True]

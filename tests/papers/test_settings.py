@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import jaxbandit as jb
-from jaxbandit.papers.report import NAMES
+from jaxbandit.papers.paper import NAMES
 from tests.support import assert_matches, final
 
 
@@ -67,6 +67,13 @@ def test_strehls_payoffs_target_and_grids(tmp_path):
         ("seldin2011", {"gap": 0.6}, "gap must be in"),
         ("seldin2011", {"arms": 1}, "arms must be a whole number from 2"),
         ("seldin2011", {"arms": 5, "groups": [7]}, "each of groups must be a whole number from 1 to 5"),
+        ("seldin2011", {"gap": 1e-9}, "gap is too small, got 1e-09"),
+        ("karnin2013", {"horizon": 99}, "horizon must be a whole number from 100"),
+        ("garivier2016", {"horizon": [10, 20]}, "horizon must be a whole number"),
+        ("besson2022", {"seeds": 0}, "seeds must be a whole number"),
+        ("sutton2018", {"epsilons": [0.1, 0.1]}, "epsilons must be one or more different numbers"),
+        ("strehl2006", {"bits": [1]}, "each of bits must be a whole number from 2 to 16, got 1"),
+        ("strehl2006", {"bits": [20]}, "each of bits must be a whole number from 2 to 16, got 20"),
         ("strehl2006", {"payoffs": [0.8, 0.5]}, "payoffs must have shape"),
         ("strehl2006", {"payoffs": [[0.8, 1.5], [0, 1]]}, r"payoffs\[0, 1\] must be in"),
         ("strehl2006", {"target": "x1 XOR x2"}, "target is not valid"),
