@@ -35,8 +35,8 @@ def reproduce(
         **settings: Changes to the default experiment. Every paper takes `horizon` and `seeds`. `"seldin2011"` also
             takes `contexts`, `arms`, `gap`, `groups`, `epsilon` and `gamma`. `"strehl2006"` takes `bits`, `payoffs`,
             `target`, and the tuning grids `abp_pulls`, `min_counts` and `naive_pulls`. `"sutton2018"` takes `arms` and
-            `epsilons`, `"karnin2013"` takes `setups`, and `"kveton2015"` takes `rows`. If a change gives a set-up that
-            is not the paper's, the claims are untested.
+            `epsilons`. `"karnin2013"` takes `setups`, a list of numbers from 1 to 6, and `"kveton2015"` takes `rows`, a
+            list of numbers from 1 to 9. If a change gives a set-up that is not the paper's, the claims are untested.
 
     Returns:
         The report, with the runs, the figure and the claims.
