@@ -20,7 +20,7 @@ _LOG_TICKS: dict[float, list[float]] = {  # for a ratio of top to bottom below e
     1e4: [1, 2, 5],
     np.inf: [1],
 }
-MOST_MEANS = 10**7  # in one environment. The tables and their copies then take about 1 GB
+BYTES_PER_MEAN, MOST_GB = 100, 1  # for the environments' tables and their copies
 
 
 def environment(groups: int, contexts: int = 100, arms: int = 20, gap: float = 0.1) -> envs.Tabular:
@@ -48,10 +48,9 @@ def run(
 ) -> jb.Result:
     horizon, gap = checks.integer("horizon", horizon), checks.number("gap", gap, 0, 0.5, open_low=True)
     contexts, arms = checks.integer("contexts", contexts), checks.integer("arms", arms, 2)
-    if contexts * arms > MOST_MEANS:
-        raise ValueError(
-            f"{contexts:,} contexts and {arms:,} arms are over {MOST_MEANS:,} means. Reduce contexts or arms."
-        )
+    if (size := BYTES_PER_MEAN * contexts * arms / 1e9) > MOST_GB:
+        table = f"an environment with {contexts:,} contexts and {arms:,} arms"
+        raise ValueError(f"{table} needs {size:,.1f} GB, over the limit of {MOST_GB} GB. Reduce contexts or arms.")
     groups = papers.distinct("groups", groups, 1, min(contexts, arms))
     try:
         problems = {f"{n} groups" if n > 1 else "1 group": environment(n, contexts, arms, gap) for n in groups}
