@@ -7,6 +7,7 @@ from . import hypotheses as hypotheses
 from . import learners as learners
 from . import metrics as metrics
 from . import offline as offline
+from . import papers as papers
 from . import plot as plot
 from . import prediction as prediction
 from . import regressors as regressors
