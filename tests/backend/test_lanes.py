@@ -40,6 +40,9 @@ FUNCTIONS = {
         m[:, jnp.array([i, 0])],
     ),
     "windows": lambda v, m, big, i: (lax.dynamic_slice(v, (i,), (2,)), lax.dynamic_update_slice(v, m[0, 0, :2], (i,))),
+    "a mapped loop": lambda v, m, big, i: jax.vmap(
+        lambda x, row: lax.while_loop(lambda at: at[0] < 3, lambda at: (at[0] + 0.7, 2 * at[1] + i), (x, row))
+    )(v, m),
     "reads beside NaN": lambda v, m, big, i: jnp.where(v > 0, v, jnp.nan)[i],
     "writes": lambda v, m, big, i: (
         v.at[i].add(2),
