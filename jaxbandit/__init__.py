@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from jaxbandit.core.protocols import Learner as Learner
     from jaxbandit.core.protocols import Metric as Metric
     from jaxbandit.core.protocols import SlateLearner as SlateLearner
+    from jaxbandit.core.ranges import bounded as bounded
     from jaxbandit.core.records import Decision as Decision
     from jaxbandit.core.records import Feedback as Feedback
     from jaxbandit.core.records import Named as Named
@@ -85,6 +86,7 @@ _SUBPACKAGES = (
 _NAMES = {
     "core.component": ("Component", "Room", "derived", "static"),
     "core.protocols": ("Environment", "Identifier", "Learner", "Metric", "SlateLearner"),
+    "core.ranges": ("bounded",),
     "core.records": (
         "Decision",
         "Feedback",

@@ -14,11 +14,11 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxbandit.core import networks
+from jaxbandit.core import checks, networks
 from jaxbandit.core.component import Component, static
 from jaxbandit.core.fusion import jitted
 from jaxbandit.core.networks import Layer
-from jaxbandit.core.optimizers import checked_rate
+from jaxbandit.core.ranges import bounded
 from jaxbandit.core.records import Spec
 from jaxbandit.sampling.arms import is_arm
 from jaxbandit.typing import Key, PyTree
@@ -60,13 +60,13 @@ class Regressor(Component, abc.ABC):
     rewards: ClassVar[tuple[float, float]] = (-math.inf, math.inf)
     default_learning_rate: ClassVar[float] = 0.3
 
-    learning_rate: float | None = dataclasses.field(default=None, kw_only=True)
+    learning_rate: float | None = bounded(default=None, above=0, kw_only=True)
     optimizer: "optax.GradientTransformation | Callable[[float], optax.GradientTransformation] | None" = (
         dataclasses.field(default=None, kw_only=True)
     )
 
     def __post_init__(self) -> None:
-        self.set_fields(learning_rate=checked_rate(self.learning_rate, self.optimizer))
+        checks.optimizer("optimizer", self.optimizer, self.learning_rate)
 
     @abc.abstractmethod
     def parameters(self, spec: Spec, key: Key) -> PyTree:

@@ -11,8 +11,8 @@ from typing import ClassVar, NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from jaxbandit.core import checks
 from jaxbandit.core.component import Component
+from jaxbandit.core.ranges import bounded
 from jaxbandit.theory import pacbayes
 from jaxbandit.typing import Scalar
 
@@ -42,10 +42,7 @@ class CubeRoot(Component):
         section 3.
     """
 
-    scale: float = 1.0
-
-    def __post_init__(self) -> None:
-        checks.positive("scale", self.scale)
+    scale: float = bounded(default=1.0, above=0)
 
     def __call__(self, t: Array, arms: int) -> Array:
         return jnp.minimum(1 / arms, self.scale * jnp.exp(-jnp.log(arms * t) / 3))
@@ -98,10 +95,7 @@ class InverseTime(Component):
         [Finite-time analysis of the multiarmed bandit problem](https://doi.org/10.1023/A:1013689704352).
     """
 
-    scale: float = 5.0
-
-    def __post_init__(self) -> None:
-        checks.positive("scale", self.scale)
+    scale: float = bounded(default=5.0, above=0)
 
     def __call__(self, t: Array, arms: int) -> Array:
         return jnp.minimum(1, self.scale * arms / t)
@@ -133,10 +127,7 @@ GammaRule = Callable[[Moment], Array]
 
 
 class _ScaledGamma(Component):
-    scale: float = 1.0
-
-    def __post_init__(self) -> None:
-        checks.positive("scale", self.scale)
+    scale: float = bounded(default=1.0, above=0)
 
 
 class ConjecturedGamma(_ScaledGamma):

@@ -20,7 +20,10 @@ FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 
 def is_traced(*values: object) -> bool:
-    """Whether any of `values` is being traced by `jit`, `vmap` or `grad`, or is a list or tuple that holds one."""
+    """Whether any of `values` is being traced by `jit`, `vmap` or `grad`, or is a list or tuple that holds one.
+
+    A traced value is not known yet. So guard a check of your own with it, as in `if not is_traced(x) and x % 2:`.
+    """
     jax = sys.modules.get("jax")  # this module must not import JAX
     if jax is None:
         return False
@@ -117,13 +120,13 @@ def integer(name: str, value: object, low: int = 1, high: int = INT32_MAX) -> in
     return int(real)
 
 
-def size(name: str, value: object, low: int = 1) -> int:
+def size(name: str, value: object, low: int = 1, high: int = INT32_MAX) -> int:
     """Like `integer`, for a number that sets a shape and so cannot be traced."""
     if is_traced(value):
         raise TypeError(
             f"{name} sets a shape, so it must be a Python number, not traced; under jax.jit, make it static"
         )
-    return integer(name, value, low)
+    return integer(name, value, low, high)
 
 
 def flag(name: str, value: object) -> bool:
@@ -204,16 +207,43 @@ def latex(text: str) -> str:
 
 
 def function(name: str, value: object, example: str) -> Any:
-    """Check that `value` can be called and is not a class. The error suggests the text `example`."""
+    """Check that `value` can be called and is not a class, and return it. The error suggests the text `example`."""
     if isinstance(value, type) or not callable(value):
         raise TypeError(f"{name} must be a function or a schedule, such as {example}, got {reprlib.repr(value)}")
+    return value
+
+
+def optimizer(name: str, value: object, learning_rate: object) -> Any:
+    """Check that `value` is an optax optimiser, a function from a learning rate to one, or `None`, and return it.
+
+    An optimiser already has its rate, so `learning_rate` must then be `None`.
+    """
+    has_rate = hasattr(value, "update")
+    if has_rate and learning_rate is not None:
+        raise ValueError(
+            f"learning_rate={learning_rate} would have no effect, as the {name} already has its rate. "
+            f"Pass the function, such as {name}=optax.adam, or leave learning_rate out."
+        )
+    if not (value is None or has_rate or (callable(value) and hasattr(value(0.1), "update"))):
+        raise TypeError(
+            f"{name} must be an optax optimiser or a function from a rate to one, such as optax.adam, "
+            f"got {reprlib.repr(value)}"
+        )
     return value
 
 
 def per_arm(
     name: str, value: object, low: float = -math.inf, *, open_low: bool = False, arms: int | None = None
 ) -> Any:
-    """Like `number`, for a setting that may also have one value per arm. If given, `arms` is the length needed."""
+    """Check that a value is one finite number, or has one for each arm, and return it as a float or an array.
+
+    Args:
+        name: The name of the argument, for the error message.
+        value: The value to check.
+        low: The smallest value allowed.
+        open_low: Whether to exclude `low` itself.
+        arms: The number of arms, such as `spec.arms` in `prepare`. `None` allows any number of them.
+    """
     if not ndim(value):
         return number(name, value, low, open_low=open_low)
     values = array(name, value, ("arms",))

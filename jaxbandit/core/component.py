@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, dataclass_transform
 import jax
 import numpy as np
 
-from jaxbandit.core import checks, declarations
+from jaxbandit.core import checks, declarations, ranges
 from jaxbandit.core.structure import Layout, Mixed, Structure
 from jaxbandit.support import html
 from jaxbandit.typing import ArrayLike, PyTree
@@ -122,7 +122,7 @@ def _redeclare_defaults(cls: type) -> None:
     cls.__annotations__ = annotations
 
 
-@dataclass_transform(frozen_default=True, field_specifiers=(dataclasses.field, static))
+@dataclass_transform(frozen_default=True, field_specifiers=(dataclasses.field, static, ranges.bounded))
 class Component:
     """The base of learners, environments and metrics. A subclass is a frozen dataclass and a JAX pytree.
 
@@ -133,8 +133,9 @@ class Component:
     - Anything else, such as text, functions and optimisers, is part of the structure. So is a field declared with
         `static`. Each value is compiled separately.
 
-    If a field mixes arrays with other things, only the arrays are leaves. Check the arguments in `__post_init__`,
-    which is called when you construct an instance, but not when JAX rebuilds one from its leaves.
+    If a field mixes arrays with other things, only the arrays are leaves. Declare the range of a number with `bounded`,
+    and put any other checks in `__post_init__`. Both run when you construct an instance, but not when JAX rebuilds one
+    from its leaves.
 
     Examples:
         >>> import jax
@@ -152,11 +153,13 @@ class Component:
         __dataclass_fields__: ClassVar[dict[str, dataclasses.Field[Any]]]
 
     def __init_subclass__(cls) -> None:
+        ranges.read_annotations(cls)
         _redeclare_defaults(cls)
         docstring, own_init = cls.__doc__, "__init__" in vars(cls)
         dataclasses.dataclass(frozen=True, repr=False, eq=False)(cls)
         cls.__doc__ = docstring  # dataclass would generate one from the signature
-        assign_and_validate = cls.__init__
+        cls.__init__.__qualname__ = cls.__name__
+        assign_and_validate = cls.__init__ if own_init else ranges.checking(cls.__init__, dataclasses.fields(cls))
 
         def __init__(self: Component, *args: Any, **kwargs: Any) -> None:
             try:
@@ -168,15 +171,17 @@ class Component:
             self._sort_fields()
 
         __init__.__wrapped__ = assign_and_validate  # type: ignore[attr-defined]
-        __init__.__qualname__ = assign_and_validate.__qualname__ = cls.__name__
+        __init__.__qualname__ = cls.__name__
         cls.__init__ = __init__  # type: ignore[assignment, method-assign]
         jax.tree_util.register_pytree_with_keys(cls, cls._flatten, cls._unflatten)
+
+    def __post_init__(self) -> None:
+        """Override this to check how the arguments fit together, and to compute `derived` fields."""
+        getattr(super(), "__post_init__", lambda: None)()  # that of a plain mixin, which comes after this class
 
     def set_fields(self, **values: object) -> None:
         """Store checked or `derived` values in the frozen instance. Call it only from `__post_init__`."""
         vars(self).update(values)
-
-    _set = set_fields  # subclasses written for release 0.1 may have copied this name from the built-in ones
 
     def _sort_fields(self) -> None:
         """Decide once which attributes hold leaves, as JAX later swaps their values for arbitrary objects."""

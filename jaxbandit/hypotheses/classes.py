@@ -12,6 +12,7 @@ from jax import Array
 
 from jaxbandit.core import checks
 from jaxbandit.core.component import static
+from jaxbandit.core.ranges import bounded
 from jaxbandit.hypotheses import expressions
 from jaxbandit.hypotheses.base import HypothesisClass, Names, check_listable, feature_names
 from jaxbandit.typing import ArrayLike, PyTree
@@ -39,10 +40,7 @@ class Conjunctions(HypothesisClass):
         'x1 AND NOT x4'
     """
 
-    literals: int = static(default=2)
-
-    def __post_init__(self) -> None:
-        self.set_fields(literals=checks.size("literals", self.literals))
+    literals: int = bounded(default=2, at_least=1, static=True)
 
     def size(self, features: int) -> int:
         return math.comb(features, self.literals) * 2**self.literals
@@ -85,11 +83,8 @@ class DNF(HypothesisClass):
         20100
     """
 
-    terms: int = static(default=2)
-    literals: int = static(default=2)
-
-    def __post_init__(self) -> None:
-        self.set_fields(terms=checks.size("terms", self.terms), literals=checks.size("literals", self.literals))
+    terms: int = bounded(default=2, at_least=1, static=True)
+    literals: int = bounded(default=2, at_least=1, static=True)
 
     def _term_classes(self, features: int) -> list[Conjunctions]:
         return [Conjunctions(length) for length in range(1, min(self.literals, features) + 1)]

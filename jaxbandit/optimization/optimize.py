@@ -12,7 +12,6 @@ import pandas as pd
 
 from jaxbandit.backend.engines import Context
 from jaxbandit.core import checks
-from jaxbandit.core.optimizers import checked_rate
 from jaxbandit.core.protocols import Environment, Learner
 from jaxbandit.optimization.descent import Descent, optimizer_for
 from jaxbandit.optimization.parameters import Parameters
@@ -146,7 +145,8 @@ def optimize(
     if not names or isinstance(fields, dict):
         raise ValueError(f"fields must be one or more names, such as ['temperature'], got {fields!r}")
     fresh = arguments.seed_list(report_seeds, "report_seeds")
-    chosen = optimizer_for(optimizer, checked_rate(learning_rate, optimizer), steps)
+    rate = None if learning_rate is None else checks.positive("learning_rate", learning_rate)
+    chosen = optimizer_for(checks.optimizer("optimizer", optimizer, rate), rate, steps)
 
     with Context.current().applied(), progress_bar(steps, progress, "steps") as bar:
         descent = Descent(Parameters(learner, env, names, horizon), chosen, problems, seed)

@@ -12,6 +12,7 @@ from jaxbandit import sampling
 from jaxbandit.core import checks, networks
 from jaxbandit.core.arithmetic import divisor, nan_unless
 from jaxbandit.core.component import Component, static
+from jaxbandit.core.ranges import bounded
 from jaxbandit.core.records import Spec
 from jaxbandit.hypotheses import Conjunctions, HypothesisClass, WithComplements, answers
 from jaxbandit.hypotheses.base import Names, check_problem
@@ -163,10 +164,10 @@ class Network(Classifier):
     """
 
     hidden: tuple[int, ...] = static(default=())
-    steps: int = 1000
-    batch: int = static(default=128)
-    learning_rate: float = 0.02
-    penalty: float = 0.002
+    steps: int = bounded(default=1000, at_least=1)
+    batch: int = bounded(default=128, at_least=1, static=True)
+    learning_rate: float = bounded(default=0.02, above=0)
+    penalty: float = bounded(default=0.002, at_least=0)
     optimizer: "Callable[[optax.Schedule], optax.GradientTransformation] | None" = static(default=None)
 
     def __post_init__(self) -> None:
@@ -174,13 +175,7 @@ class Network(Classifier):
             raise TypeError(f"hidden must be a list of widths, such as [16], got {self.hidden!r}")
         if self.optimizer is not None and not callable(self.optimizer):
             raise TypeError("optimizer must be a function of the learning rate: pass optax.sgd, not optax.sgd(0.1)")
-        self.set_fields(
-            hidden=networks.checked_widths(self.hidden),
-            steps=checks.integer("steps", self.steps),
-            batch=checks.size("batch", self.batch),
-            learning_rate=checks.positive("learning_rate", self.learning_rate),
-            penalty=checks.number("penalty", self.penalty, 0),
-        )
+        self.set_fields(hidden=networks.checked_widths(self.hidden))
 
     def _initial_layers(self, features: int, key: Key) -> _Layers:
         keys = jax.random.split(key, len(self.hidden) + 1)

@@ -6,6 +6,7 @@ from jax import Array
 
 from jaxbandit.core import checks
 from jaxbandit.core.arithmetic import nan_unless
+from jaxbandit.core.ranges import bounded
 from jaxbandit.core.records import Spec
 from jaxbandit.prediction.classifiers import ERM, Classifier
 from jaxbandit.prediction.diversity import most_diverse
@@ -40,16 +41,13 @@ class CostSensitive(SplitSolver):
     min_examples = 3
 
     classifier: Classifier = ERM()
-    epsilon: float = 0.2
-    min_count: int = 10
-    mean_share: float = 0.1
-    choice_share: float = 0.3
+    epsilon: float = bounded(default=0.2, above=0, below=1)
+    min_count: int = bounded(default=10, at_least=1)
+    mean_share: float = bounded(default=0.1, above=0, below=1)
+    choice_share: float = bounded(default=0.3, above=0, below=1)
 
     def __post_init__(self) -> None:
         checks.instance("classifier", self.classifier, Classifier, "prediction.ERM()")
-        self.set_fields(min_count=checks.integer("min_count", self.min_count))
-        for name in ("epsilon", "mean_share", "choice_share"):
-            checks.number(name, getattr(self, name), 0, 1, open_low=True, open_high=True)
         checks.number("mean_share + choice_share", self.mean_share + self.choice_share, 0, 1, open_high=True)
 
     @property

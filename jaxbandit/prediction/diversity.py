@@ -7,6 +7,7 @@ from jax import Array
 from jaxbandit import sampling
 from jaxbandit.core import checks
 from jaxbandit.core.arithmetic import nan_unless
+from jaxbandit.core.ranges import bounded
 from jaxbandit.core.records import Spec
 from jaxbandit.hypotheses import Conjunctions, HypothesisClass
 from jaxbandit.hypotheses.answers import Evaluator
@@ -58,11 +59,10 @@ class MaxDiversity(SplitSolver):
     """
 
     hypotheses: HypothesisClass = Conjunctions(2)
-    min_count: int = 10
+    min_count: int = bounded(default=10, at_least=1)
 
     def __post_init__(self) -> None:
         checks.instance("hypotheses", self.hypotheses, HypothesisClass, "hypotheses.Conjunctions(2)")
-        self.set_fields(min_count=checks.integer("min_count", self.min_count))
 
     @property
     def _family(self) -> HypothesisClass:

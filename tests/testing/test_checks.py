@@ -57,7 +57,7 @@ class Closes(learners.UCB1):
 
     def __post_init__(self):
         c = self.c
-        self._set(bonus=lambda t: c * jnp.log(t))
+        self.set_fields(bonus=lambda t: c * jnp.log(t))
 
 
 class MixesRuns(learners.UCB1):

@@ -5,7 +5,7 @@ import math
 import jax.numpy as jnp
 from jax import Array
 
-from jaxbandit.core import checks
+from jaxbandit.core.ranges import bounded
 from jaxbandit.core.records import Feedback, Observation, Spec
 from jaxbandit.core.summation import Sum
 from jaxbandit.learners.adversarial.importance import add_gains, floored_softmax
@@ -49,14 +49,9 @@ class AnytimeEXP3(DistributionLearner):
 
     rewards = (0.0, 1.0)
 
-    exponent: float = 0.5
-    scale: float = 1.0
-    exploration: float = 1.0
-
-    def __post_init__(self) -> None:
-        checks.number("exponent", self.exponent, 0, 1)
-        checks.positive("scale", self.scale)
-        checks.positive("exploration", self.exploration)
+    exponent: float = bounded(default=0.5, at_least=0, at_most=1)
+    scale: float = bounded(default=1.0, above=0)
+    exploration: float = bounded(default=1.0, above=0)
 
     def init(self, spec: Spec, key: Key) -> Sum:
         return Sum.zeros(spec.arms)

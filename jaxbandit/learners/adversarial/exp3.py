@@ -8,10 +8,10 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxbandit import sampling
-from jaxbandit.core import checks
 from jaxbandit.core.arithmetic import nan_unless
 from jaxbandit.core.fusion import jitted
 from jaxbandit.core.protocols import Learner
+from jaxbandit.core.ranges import bounded
 from jaxbandit.core.records import Feedback, Observation, Spec
 from jaxbandit.core.summation import Sum
 from jaxbandit.learners.adversarial.importance import add_gains, gaps_to_best, log_arms, masked
@@ -72,11 +72,7 @@ class EXP3(_ImportanceWeighted):
         [The nonstochastic multiarmed bandit problem](https://doi.org/10.1137/S0097539701398375), section 3.
     """
 
-    gamma: float | None = None
-
-    def __post_init__(self) -> None:
-        if self.gamma is not None:
-            self.set_fields(gamma=checks.number("gamma", self.gamma, 0, 1, open_low=True))
+    gamma: float | None = bounded(default=None, above=0, at_most=1)
 
     def prepare(self, spec: Spec, horizon: int) -> Learner:
         tuned = min(1, math.sqrt(spec.arms * log_arms(spec.arms) / ((math.e - 1) * horizon)))
@@ -118,14 +114,8 @@ class EXP3IX(_ImportanceWeighted):
         bandits](https://arxiv.org/abs/1506.03271).
     """
 
-    eta: float | None = None
-    gamma: float | None = None
-
-    def __post_init__(self) -> None:
-        if self.eta is not None:
-            self.set_fields(eta=checks.positive("eta", self.eta))
-        if self.gamma is not None:
-            self.set_fields(gamma=checks.number("gamma", self.gamma, 0))
+    eta: float | None = bounded(default=None, above=0)
+    gamma: float | None = bounded(default=None, at_least=0)
 
     def prepare(self, spec: Spec, horizon: int) -> Learner:
         eta = math.sqrt(2 * log_arms(spec.arms) / (spec.arms * horizon)) if self.eta is None else self.eta
@@ -195,10 +185,7 @@ class TsallisINF(_ImportanceWeighted):
         [Tsallis-INF: an optimal algorithm for stochastic and adversarial bandits](https://arxiv.org/abs/1807.07623).
     """
 
-    scale: float = 2.0
-
-    def __post_init__(self) -> None:
-        checks.positive("scale", self.scale)
+    scale: float = bounded(default=2.0, above=0)
 
     def probabilities(self, state: Sum, obs: Observation) -> Array:
         half_eta = self.scale / 2 / jnp.sqrt(jnp.asarray(obs.t, float))

@@ -8,10 +8,10 @@ import numpy as np
 from jax import Array
 
 from jaxbandit import sampling
-from jaxbandit.core import checks
 from jaxbandit.core.arithmetic import divisor
 from jaxbandit.core.fusion import jitted
 from jaxbandit.core.protocols import Learner
+from jaxbandit.core.ranges import bounded
 from jaxbandit.core.records import Feedback, Observation, Spec
 from jaxbandit.core.summation import Sum
 from jaxbandit.learners.adversarial.importance import floored_softmax, log_arms
@@ -77,16 +77,9 @@ class EXP3P(DistributionLearner):
 
     rewards = (0.0, 1.0)
 
-    delta: float = 0.05
-    gamma: float | None = None
-    bonus: float | None = None
-
-    def __post_init__(self) -> None:
-        checks.number("delta", self.delta, 0, 1, open_low=True, open_high=True)
-        if self.gamma is not None:
-            self.set_fields(gamma=checks.number("gamma", self.gamma, 0, 1, open_low=True))
-        if self.bonus is not None:
-            self.set_fields(bonus=checks.number("bonus", self.bonus, 0))
+    delta: float = bounded(default=0.05, above=0, below=1)
+    gamma: float | None = bounded(default=None, above=0, at_most=1)
+    bonus: float | None = bounded(default=None, at_least=0)
 
     def prepare(self, spec: Spec, horizon: int) -> Learner:
         gamma, bonus = _default_settings(spec.arms, jnp.asarray(horizon, float), self.delta)
@@ -153,10 +146,7 @@ class EXP3P1(DistributionLearner):
 
     rewards = (0.0, 1.0)
 
-    delta: float = 0.05
-
-    def __post_init__(self) -> None:
-        checks.number("delta", self.delta, 0, 1, open_low=True, open_high=True)
+    delta: float = bounded(default=0.05, above=0, below=1)
 
     def _horizon_and_delta(self, number: Array) -> tuple[Array, Array]:
         r = number.astype(float)

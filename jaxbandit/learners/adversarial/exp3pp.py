@@ -6,8 +6,8 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from jaxbandit.core import checks
 from jaxbandit.core.arithmetic import divisor
+from jaxbandit.core.ranges import bounded
 from jaxbandit.core.records import Feedback, Observation, Spec
 from jaxbandit.core.summation import Sum
 from jaxbandit.learners.adversarial.importance import add_gains, floored_softmax, log_arms
@@ -71,14 +71,9 @@ class EXP3PlusPlus(DistributionLearner):
 
     rewards = (0.0, 1.0)
 
-    alpha: float = 3.0
-    beta: float = 0.1
-    scale: float = 0.5
-
-    def __post_init__(self) -> None:
-        checks.number("alpha", self.alpha, 0)
-        checks.positive("beta", self.beta)
-        checks.positive("scale", self.scale)
+    alpha: float = bounded(default=3.0, at_least=0)
+    beta: float = bounded(default=0.1, above=0)
+    scale: float = bounded(default=0.5, above=0)
 
     def init(self, spec: Spec, key: Key) -> Estimates:
         return Estimates(Sum.zeros(spec.arms), ArmStats.empty(spec.arms))

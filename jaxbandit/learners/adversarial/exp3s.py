@@ -8,6 +8,7 @@ from jax import Array
 from jaxbandit import sampling
 from jaxbandit.core import checks
 from jaxbandit.core.protocols import Learner
+from jaxbandit.core.ranges import bounded
 from jaxbandit.core.records import Feedback, Observation, Spec
 from jaxbandit.core.summation import Sum
 from jaxbandit.learners.adversarial.importance import masked, round_gains
@@ -51,16 +52,9 @@ class EXP3S(DistributionLearner):
 
     rewards = (0.0, 1.0)
 
-    gamma: float | None = None
-    alpha: float | None = None
-    segments: float = 2.0
-
-    def __post_init__(self) -> None:
-        checks.number("segments", self.segments, 1)
-        if self.gamma is not None:
-            self.set_fields(gamma=checks.number("gamma", self.gamma, 0, 1, open_low=True))
-        if self.alpha is not None:
-            self.set_fields(alpha=checks.number("alpha", self.alpha, 1e-30, 1))  # so that no weight underflows
+    gamma: float | None = bounded(default=None, above=0, at_most=1)
+    alpha: float | None = bounded(default=None, at_least=1e-30, at_most=1)  # so that no weight underflows
+    segments: float = bounded(default=2.0, at_least=1)
 
     def prepare(self, spec: Spec, horizon: int) -> Learner:
         square = spec.arms * (self.segments * math.log(spec.arms * horizon) + math.e) / ((math.e - 1) * horizon)

@@ -3,7 +3,7 @@
 import jax.numpy as jnp
 from jax import Array
 
-from jaxbandit.core import checks
+from jaxbandit.core.ranges import bounded
 from jaxbandit.core.records import Observation
 from jaxbandit.learners.bases import ArmStats, ScoreLearner
 from jaxbandit.learners.bayesian.posterior import Bayesian
@@ -45,11 +45,7 @@ class BayesUCB(Bayesian, ScoreLearner):
         [On Bayesian upper confidence bounds for bandit problems](https://proceedings.mlr.press/v22/kaufmann12.html).
     """
 
-    c: float = 0.0
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        checks.number("c", self.c, 0, 10)
+    c: float = bounded(default=0.0, at_least=0, at_most=10)
 
     def scores(self, state: ArmStats, obs: Observation) -> Array:
         posterior, t = self._posterior(state), jnp.maximum(jnp.asarray(obs.t, float), 2)

@@ -9,10 +9,10 @@ from jax import Array
 from jaxbandit import sampling
 from jaxbandit.core import checks
 from jaxbandit.core.protocols import Learner
+from jaxbandit.core.ranges import bounded
 from jaxbandit.core.records import Decision, Feedback, Observation, Spec
-from jaxbandit.learners.bayesian.posterior import PerArm, check_arms
 from jaxbandit.sampling.beta import BetaNoise
-from jaxbandit.typing import Key
+from jaxbandit.typing import ArrayLike, Key
 
 
 class Tallies(NamedTuple):
@@ -53,16 +53,12 @@ class BetaThompson(Learner):
 
     rewards = (0.0, 1.0)
 
-    alpha: PerArm = 1.0
-    beta: PerArm = 1.0
-
-    def __post_init__(self) -> None:
-        self.set_fields(
-            **{name: checks.per_arm(name, getattr(self, name), 0, open_low=True) for name in ("alpha", "beta")}
-        )
+    alpha: ArrayLike = bounded(default=1.0, above=0)
+    beta: ArrayLike = bounded(default=1.0, above=0)
 
     def prepare(self, spec: Spec, horizon: int) -> Learner:
-        check_arms(self, spec, "alpha", "beta")
+        checks.per_arm("alpha", self.alpha, arms=spec.arms)
+        checks.per_arm("beta", self.beta, arms=spec.arms)
         return self
 
     def init(self, spec: Spec, key: Key) -> Tallies:

@@ -5,9 +5,9 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxbandit import sampling
-from jaxbandit.core import checks
 from jaxbandit.core.arithmetic import divisor
 from jaxbandit.core.protocols import Learner
+from jaxbandit.core.ranges import bounded
 from jaxbandit.core.records import Decision, Feedback, Observation, Spec
 from jaxbandit.learners.bases import ArmStats
 from jaxbandit.learners.bayesian.posterior import FLAT_PRIOR, GaussianPosterior, PerArm, check_arms, check_unused
@@ -46,15 +46,9 @@ class GaussianThompson(Learner):
         [Further optimal regret bounds for Thompson sampling](https://proceedings.mlr.press/v31/agrawal13a.html).
     """
 
-    std: PerArm = 1.0
-    prior_mean: PerArm = 0.0
-    prior_std: PerArm | None = None
-
-    def __post_init__(self) -> None:
-        self.set_fields(std=checks.per_arm("std", self.std, 0, open_low=True))
-        self.set_fields(prior_mean=checks.per_arm("prior_mean", self.prior_mean))
-        if self.prior_std is not None:
-            self.set_fields(prior_std=checks.per_arm("prior_std", self.prior_std, 0, open_low=True))
+    std: PerArm = bounded(default=1.0, above=0)
+    prior_mean: PerArm = bounded(default=0.0)
+    prior_std: PerArm | None = bounded(default=None, above=0)
 
     def prepare(self, spec: Spec, horizon: int) -> Learner:
         check_arms(self, spec, "std", "prior_mean", "prior_std")

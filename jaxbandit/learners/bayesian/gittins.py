@@ -10,8 +10,9 @@ from jax import Array, lax
 from jax.scipy.ndimage import map_coordinates
 
 from jaxbandit.core import checks
-from jaxbandit.core.component import derived, static
+from jaxbandit.core.component import derived
 from jaxbandit.core.protocols import Learner
+from jaxbandit.core.ranges import bounded
 from jaxbandit.core.records import Observation, Spec
 from jaxbandit.learners.bases import ArmStats, ScoreLearner
 from jaxbandit.learners.bayesian.posterior import BetaPosterior, PerArm, check_arms
@@ -102,15 +103,15 @@ class Gittins(ScoreLearner):
     rewards = (0.0, 1.0)
 
     discount: float = 0.99
-    alpha: PerArm = 1.0
-    beta: PerArm = 1.0
-    size: int = static(default=256)
+    alpha: PerArm = bounded(default=1.0, at_least=0.01)
+    beta: PerArm = bounded(default=1.0, at_least=0.01)
+    size: int = bounded(default=256, at_least=8, at_most=math.isqrt(_MAX_ENTRIES), static=True)
     table: Array | np.ndarray = derived()
 
     def __post_init__(self) -> None:
-        size = checks.integer("size", checks.size("size", self.size), 8, math.isqrt(_MAX_ENTRIES))
+        size = self.size
         discount = checks.number(f"discount, with size={size},", self.discount, 0, 1 - 2 / size)
-        alpha, beta = checks.per_arm("alpha", self.alpha, 0.01), checks.per_arm("beta", self.beta, 0.01)
+        alpha, beta = checks.per_arm("alpha", self.alpha), checks.per_arm("beta", self.beta)
         if np.ndim(alpha) and np.ndim(beta) and np.shape(alpha) != np.shape(beta):
             raise ValueError(f"alpha and beta must have the same length, got {np.size(alpha)} and {np.size(beta)}")
         priors = jnp.broadcast_arrays(*(jnp.atleast_1d(jnp.asarray(x, float)) for x in (alpha, beta)))
@@ -120,7 +121,6 @@ class Gittins(ScoreLearner):
                 "Use a smaller size, or the same alpha and beta for all arms."
             )
         table = jnp.stack([_bonuses(jnp.asarray(discount, float), a, b, size) for a, b in zip(*priors, strict=True)])
-        self.set_fields(alpha=alpha, beta=beta, size=size)
         self.set_fields(table=table if checks.is_traced(table) else np.asarray(table, float))
 
     def prepare(self, spec: Spec, horizon: int) -> Learner:

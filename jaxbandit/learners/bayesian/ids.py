@@ -5,13 +5,13 @@ from jax import Array, lax
 
 from jaxbandit.core import checks
 from jaxbandit.core.arithmetic import divisor
-from jaxbandit.core.component import static
 from jaxbandit.core.fusion import jitted, once
 from jaxbandit.core.protocols import Learner
+from jaxbandit.core.ranges import bounded
 from jaxbandit.core.records import Observation, Spec
 from jaxbandit.learners.bases import ArmStats, DistributionLearner
 from jaxbandit.learners.bayesian.best_arm_posterior import best_arm
-from jaxbandit.learners.bayesian.posterior import Bayesian
+from jaxbandit.learners.bayesian.posterior import Bayesian, PerArm
 from jaxbandit.theory.families import family_of
 
 _MAX_ARMS = 200
@@ -79,14 +79,12 @@ class IDS(Bayesian, DistributionLearner):
     """
 
     gain: str = "kl"
-    points: int = static(default=64)
-
-    _min_shape = 0.5
+    points: int = bounded(default=64, at_least=32, at_most=4096, static=True)
+    alpha: PerArm = bounded(default=1.0, at_least=0.5, kw_only=True)  # the integrals are tested down to this
+    beta: PerArm = bounded(default=1.0, at_least=0.5, kw_only=True)
 
     def __post_init__(self) -> None:
-        super().__post_init__()
         checks.choice("gain", self.gain, ("kl", "variance"))
-        self.set_fields(points=checks.integer("points", checks.size("points", self.points), 32, 4096))
 
     def prepare(self, spec: Spec, horizon: int) -> Learner:
         if spec.arms > _MAX_ARMS:

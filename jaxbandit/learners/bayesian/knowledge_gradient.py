@@ -3,9 +3,9 @@
 import jax.numpy as jnp
 from jax import Array
 
-from jaxbandit.core import checks
 from jaxbandit.core.fusion import once
 from jaxbandit.core.protocols import Learner
+from jaxbandit.core.ranges import bounded
 from jaxbandit.core.records import Observation, Spec
 from jaxbandit.learners.bases import ArmStats, ScoreLearner
 from jaxbandit.learners.bayesian.posterior import Bayesian
@@ -51,12 +51,7 @@ class KnowledgeGradient(Bayesian, ScoreLearner):
         problems](https://doi.org/10.1287/opre.1110.0999).
     """
 
-    horizon: int | None = None
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.horizon is not None:
-            self.set_fields(horizon=checks.integer("horizon", self.horizon))
+    horizon: int | None = bounded(default=None, at_least=1)
 
     def prepare(self, spec: Spec, horizon: int) -> Learner:
         super().prepare(spec, horizon)

@@ -1,8 +1,7 @@
 """What the Bayesian learners share: a prior for each arm, and the posterior of the arms' means."""
 
-import dataclasses
 import math
-from typing import ClassVar, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import jax.numpy as jnp
 import numpy as np
@@ -13,6 +12,7 @@ from numpy.typing import ArrayLike
 from jaxbandit.core import checks
 from jaxbandit.core.arithmetic import divisor
 from jaxbandit.core.protocols import Learner
+from jaxbandit.core.ranges import bounded
 from jaxbandit.core.records import Spec
 from jaxbandit.learners.bases import ArmStats
 from jaxbandit.theory import beta as logit_beta
@@ -26,7 +26,8 @@ FLAT_PRIOR = "under a flat prior; give prior_std too"
 def check_arms(learner: Learner, spec: Spec, *names: str) -> None:
     """Check that each named setting is one number, or has one number per arm."""
     for name in names:
-        checks.one_or_each(name, getattr(learner, name), spec.arms)
+        if (value := getattr(learner, name)) is not None:
+            checks.per_arm(name, value, arms=spec.arms)
 
 
 def check_unused(name: str, value: PerArm | None, default: float | None, reason: str) -> None:
@@ -144,23 +145,13 @@ Posterior: TypeAlias = BetaPosterior | GaussianPosterior
 class Bayesian(Learner):
     """The base of learners with a prior and a state of `ArmStats`. The prior is Beta, or Gaussian if `std` is given."""
 
-    alpha: PerArm = dataclasses.field(default=1.0, kw_only=True)
-    beta: PerArm = dataclasses.field(default=1.0, kw_only=True)
-    std: PerArm | None = dataclasses.field(default=None, kw_only=True)
-    prior_mean: PerArm = dataclasses.field(default=0.0, kw_only=True)
-    prior_std: PerArm | None = dataclasses.field(default=None, kw_only=True)
+    alpha: PerArm = bounded(default=1.0, at_least=0.01, kw_only=True)  # the accuracy is tested down to this
+    beta: PerArm = bounded(default=1.0, at_least=0.01, kw_only=True)
+    std: PerArm | None = bounded(default=None, above=0, kw_only=True)
+    prior_mean: PerArm = bounded(default=0.0, kw_only=True)
+    prior_std: PerArm | None = bounded(default=None, above=0, kw_only=True)
 
     other_rewards = "For Gaussian arms, give their standard deviation as std=."
-    _min_shape: ClassVar[float] = 0.01  # the smallest alpha and beta for which the learner's accuracy is tested
-
-    def __post_init__(self) -> None:
-        self.set_fields(
-            alpha=checks.per_arm("alpha", self.alpha, self._min_shape),
-            beta=checks.per_arm("beta", self.beta, self._min_shape),
-            std=None if self.std is None else checks.per_arm("std", self.std, 0, open_low=True),
-            prior_mean=checks.per_arm("prior_mean", self.prior_mean),
-            prior_std=None if self.prior_std is None else checks.per_arm("prior_std", self.prior_std, 0, open_low=True),
-        )
 
     @property
     def rewards(self) -> tuple[float, float]:  # type: ignore[override]

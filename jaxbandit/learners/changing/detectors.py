@@ -11,10 +11,10 @@ from jax import Array
 
 from jaxbandit.core import checks
 from jaxbandit.core.component import Component, Room, derived
+from jaxbandit.core.ranges import bounded
 from jaxbandit.core.records import Spec
 from jaxbandit.core.summation import Sum
 from jaxbandit.engine import contract
-from jaxbandit.learners.changing.recent import LONGEST_WINDOW
 from jaxbandit.typing import State
 
 
@@ -133,16 +133,9 @@ class CUSUM(Detector):
         problem](https://arxiv.org/abs/1711.03539).
     """
 
-    warmup: int | None = None
-    epsilon: float = 0.1
-    threshold: float | None = None
-
-    def __post_init__(self) -> None:
-        if self.warmup is not None:
-            self.set_fields(warmup=checks.integer("warmup", self.warmup))
-        checks.number("epsilon", self.epsilon, 0)
-        if self.threshold is not None:
-            self.set_fields(threshold=checks.number("threshold", self.threshold, 0))
+    warmup: int | None = bounded(default=None, at_least=1)
+    epsilon: float = bounded(default=0.1, at_least=0)
+    threshold: float | None = bounded(default=None, at_least=0)
 
     def prepare(self, spec: Spec, horizon: int) -> Detector:
         explored = math.sqrt(horizon * math.log(horizon) / spec.arms)
@@ -197,17 +190,14 @@ class TwoWindows(Detector):
         piecewise-stationary bandit](https://proceedings.mlr.press/v89/cao19a.html).
     """
 
-    window: int = 200
-    threshold: float | None = None
+    window: int = bounded(default=200, at_least=2, at_most=2**24)
+    threshold: float | None = bounded(default=None, at_least=0)
     room: Room = derived()
 
     def __post_init__(self) -> None:
-        window = checks.integer("window", self.window, 2, LONGEST_WINDOW)
-        if not checks.is_traced(window) and window % 2:
-            raise ValueError(f"window must be even, so that it has two equal halves, got {window}")
-        self.set_fields(window=window, room=Room.at_least(window + 1))
-        if self.threshold is not None:
-            self.set_fields(threshold=checks.number("threshold", self.threshold, 0))
+        if not checks.is_traced(self.window) and self.window % 2:
+            raise ValueError(f"window must be even, so that it has two equal halves, got {self.window}")
+        self.set_fields(room=Room.at_least(self.window + 1))
 
     def prepare(self, spec: Spec, horizon: int) -> Detector:
         window = jnp.asarray(self.window, float) if checks.is_traced(self.window) else self.window

@@ -13,6 +13,7 @@ from jaxbandit.core import checks
 from jaxbandit.core.arithmetic import divisor, nan_unless
 from jaxbandit.core.component import Room, derived
 from jaxbandit.core.protocols import Learner
+from jaxbandit.core.ranges import bounded
 from jaxbandit.core.records import Decision, Feedback, Observation, Spec
 from jaxbandit.core.summation import Sum
 from jaxbandit.engine import contract
@@ -153,7 +154,7 @@ class SlidingWindow(_Forgetting):
         piecewise-stationary bandits](https://jmlr.org/papers/v23/20-1384.html).
     """
 
-    window: int | None = None
+    window: int | None = bounded(default=None, at_least=1, at_most=recent.LONGEST_WINDOW)
     length: float = derived()
     room: Room = derived()
 
@@ -249,12 +250,12 @@ class Discounted(_Forgetting):
         piecewise-stationary bandits](https://jmlr.org/papers/v23/20-1384.html).
     """
 
-    discount: float | None = None
+    discount: float | None = bounded(default=None, above=0, at_most=1)
     decay: float = derived()
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.set_fields(**recent.discount_fields(self.discount))
+        self.set_fields(decay=None if self.discount is None else 1 - self.discount)
 
     def prepare(self, spec: Spec, horizon: int) -> Learner:
         ready = super().prepare(spec, horizon)

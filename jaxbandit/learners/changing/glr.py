@@ -13,10 +13,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxbandit.core import checks
 from jaxbandit.core.arithmetic import divisor
-from jaxbandit.core.component import static
 from jaxbandit.core.fusion import jitted, once
+from jaxbandit.core.ranges import bounded
 from jaxbandit.core.records import Spec
 from jaxbandit.core.summation import Sum
 from jaxbandit.learners.changing.detectors import Detector
@@ -111,21 +110,13 @@ class GLR(Detector):
         statistics](https://jmlr.org/papers/v24/21-1230.html).
     """
 
-    delta: float | None = None
-    every: int = 1
-    stride: int = 5
-    std: float | None = None
-    splits: int = static(default=22)
+    delta: float | None = bounded(default=None, at_least=1e-37, at_most=1)  # float32's lower limit
+    every: int = bounded(default=1, at_least=1)
+    stride: int = bounded(default=5, at_least=1)
+    std: float | None = bounded(default=None, above=0)
+    splits: int = bounded(default=22, at_least=2, at_most=2**16, static=True)
 
     other_rewards = "For Gaussian arms, give their standard deviation as GLR(std=...)."
-
-    def __post_init__(self) -> None:
-        self.set_fields(every=checks.integer("every", self.every), stride=checks.integer("stride", self.stride))
-        self.set_fields(splits=checks.integer("splits", checks.size("splits", self.splits), 2, 2**16))
-        if self.delta is not None:
-            self.set_fields(delta=checks.number("delta", self.delta, 1e-37, 1))  # float32's lower limit
-        if self.std is not None:
-            self.set_fields(std=checks.positive("std", self.std))
 
     @property
     def rewards(self) -> tuple[float, float]:  # type: ignore[override]

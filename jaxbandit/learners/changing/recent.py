@@ -34,16 +34,15 @@ class WindowState(NamedTuple):
         return cls(empty, empty, jnp.full((room.size, 2), sampling.NO_ARM, float), *[jnp.int32(0)] * 3)
 
 
-def window_fields(window: int | None) -> dict[str, int | float | Room | None]:
-    """A learner's fields: the checked `window`, the `room` of its buffer, and its `length`.
+def window_fields(window: int | None) -> dict[str, float | Room | None]:
+    """A learner's fields: the `room` of its buffer, and its `length`.
 
     The length is the window as a real number. A copy for one context adapts such settings to its share of the rounds.
     """
     if window is None:
-        return {"window": None, "length": None, "room": Room.at_least(1)}
-    window = checks.integer("window", window, high=LONGEST_WINDOW)
+        return {"length": None, "room": Room.at_least(1)}
     length = jnp.asarray(window, float) if checks.is_traced(window) else float(window)
-    return {"window": window, "length": length, "room": Room.at_least(window + 1)}
+    return {"length": length, "room": Room.at_least(window + 1)}
 
 
 def default_window(arms: int, horizon: int) -> int:
@@ -89,12 +88,6 @@ class DiscountedState(NamedTuple):
     def start(cls, arms: int) -> "DiscountedState":
         """The state before any reward."""
         return cls(Sum.zeros(arms), Sum.zeros(arms))
-
-
-def discount_fields(discount: float | None) -> dict[str, float | None]:
-    """A learner's fields: the checked `discount`, and `decay = 1 - discount`, computed before rounding to float32."""
-    discount = None if discount is None else checks.number("discount", discount, 0, 1, open_low=True)
-    return {"discount": discount, "decay": None if discount is None else 1 - discount}
 
 
 def default_discount(arms: int, horizon: int) -> float:

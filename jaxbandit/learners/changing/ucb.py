@@ -3,10 +3,10 @@
 import jax.numpy as jnp
 from jax import Array
 
-from jaxbandit.core import checks
 from jaxbandit.core.arithmetic import divisor
 from jaxbandit.core.component import Room, derived
 from jaxbandit.core.protocols import Learner
+from jaxbandit.core.ranges import bounded
 from jaxbandit.core.records import Feedback, Observation, Spec
 from jaxbandit.learners.bases import ArmStats, ScoreLearner
 from jaxbandit.learners.changing import recent
@@ -47,13 +47,12 @@ class SlidingWindowUCB(ScoreLearner):
         [On upper-confidence bound policies for switching bandit problems](https://doi.org/10.1007/978-3-642-24412-4_16).
     """
 
-    window: int | None = None
-    c: float = 0.6
+    window: int | None = bounded(default=None, at_least=1, at_most=recent.LONGEST_WINDOW)
+    c: float = bounded(default=0.6, at_least=0)
     length: float = derived()
     room: Room = derived()
 
     def __post_init__(self) -> None:
-        checks.number("c", self.c, 0)
         self.set_fields(**recent.window_fields(self.window))
 
     def prepare(self, spec: Spec, horizon: int) -> Learner:
@@ -102,13 +101,12 @@ class DiscountedUCB(ScoreLearner):
         [On upper-confidence bound policies for switching bandit problems](https://doi.org/10.1007/978-3-642-24412-4_16).
     """
 
-    discount: float | None = None
-    c: float = 0.6
+    discount: float | None = bounded(default=None, above=0, at_most=1)
+    c: float = bounded(default=0.6, at_least=0)
     decay: float = derived()  # 1 - discount, computed before float32 rounds a discount near 1
 
     def __post_init__(self) -> None:
-        checks.number("c", self.c, 0)
-        self.set_fields(**recent.discount_fields(self.discount))
+        self.set_fields(decay=None if self.discount is None else 1 - self.discount)
 
     def prepare(self, spec: Spec, horizon: int) -> Learner:
         return self.replace(discount=recent.default_discount(spec.arms, horizon)) if self.discount is None else self

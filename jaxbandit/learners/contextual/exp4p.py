@@ -12,6 +12,7 @@ from jaxbandit import sampling
 from jaxbandit.core import checks
 from jaxbandit.core.arithmetic import divisor
 from jaxbandit.core.protocols import Learner
+from jaxbandit.core.ranges import bounded
 from jaxbandit.core.records import Decision, Feedback, Observation, Spec
 from jaxbandit.core.summation import Sum
 from jaxbandit.hypotheses import HypothesisClass, answers
@@ -72,20 +73,15 @@ class EXP4P(Learner):
     rewards = (0.0, 1.0)
 
     policies: ArrayLike | Callable[[Observation], Array] | HypothesisClass
-    delta: float = 0.05
-    floor: float | None = None
-    bonus: float | None = None
+    delta: float = bounded(default=0.05, above=0, below=1)
+    floor: float | None = bounded(default=None, above=0)
+    bonus: float | None = bounded(default=None, at_least=0)
 
     def __post_init__(self) -> None:
         if isinstance(self.policies, type):
             checks.instance("policies", self.policies, HypothesisClass, "hypotheses.Conjunctions(2)")
         if not (isinstance(self.policies, HypothesisClass) or callable(self.policies)):
             self.set_fields(policies=_checked_table(self.policies))
-        checks.number("delta", self.delta, 0, 1, open_low=True, open_high=True)
-        if self.floor is not None:
-            self.set_fields(floor=checks.positive("floor", self.floor))
-        if self.bonus is not None:
-            self.set_fields(bonus=checks.number("bonus", self.bonus, 0))
 
     def prepare(self, spec: Spec, horizon: int) -> Learner:
         if isinstance(self.policies, HypothesisClass):

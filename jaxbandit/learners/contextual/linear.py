@@ -7,9 +7,9 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxbandit import sampling
-from jaxbandit.core import checks
 from jaxbandit.core.fusion import jitted
 from jaxbandit.core.protocols import Learner
+from jaxbandit.core.ranges import bounded
 from jaxbandit.core.records import Decision, Feedback, Observation, Spec
 from jaxbandit.core.summation import Sum
 from jaxbandit.learners.bases import DistributionLearner, ScoreLearner
@@ -143,12 +143,8 @@ class LinUCB(_RidgeLearner, ScoreLearner):
         [A contextual-bandit approach to personalized news article recommendation](https://arxiv.org/abs/1003.0146).
     """
 
-    alpha: float = 1.0
-    ridge: float = 1.0
-
-    def __post_init__(self) -> None:
-        checks.number("alpha", self.alpha, 0)
-        checks.positive("ridge", self.ridge)
+    alpha: float = bounded(default=1.0, at_least=0)
+    ridge: float = bounded(default=1.0, above=0)
 
     def scores(self, state: Ridge, obs: Observation) -> Array:
         return state.mean(obs.features) + self.alpha * state.width(obs.features)
@@ -181,12 +177,8 @@ class LinThompson(_RidgeLearner):
         [Thompson sampling for contextual bandits with linear payoffs](https://arxiv.org/abs/1209.3352).
     """
 
-    scale: float = 1.0
-    ridge: float = 1.0
-
-    def __post_init__(self) -> None:
-        checks.number("scale", self.scale, 0)
-        checks.positive("ridge", self.ridge)
+    scale: float = bounded(default=1.0, at_least=0)
+    ridge: float = bounded(default=1.0, above=0)
 
     def draw(self, spec: Spec, t: Array, key: Key) -> tuple[Array, Array]:
         tie, normals = jax.random.split(key)
@@ -231,12 +223,8 @@ class LinEpsilonGreedy(_RidgeLearner, DistributionLearner):
         bandits](https://papers.nips.cc/paper/3178-the-epoch-greedy-algorithm-for-multi-armed-bandits-with-side-information).
     """
 
-    epsilon: float = 0.1
-    ridge: float = 1.0
-
-    def __post_init__(self) -> None:
-        checks.probability("epsilon", self.epsilon)
-        checks.positive("ridge", self.ridge)
+    epsilon: float = bounded(default=0.1, at_least=0, at_most=1)
+    ridge: float = bounded(default=1.0, above=0)
 
     def probabilities(self, state: Ridge, obs: Observation) -> Array:
         means = state.mean(obs.features)

@@ -10,9 +10,10 @@ from jax import Array, lax
 from jaxbandit import regressors, sampling
 from jaxbandit.core import checks, networks
 from jaxbandit.core.arithmetic import divisor
-from jaxbandit.core.component import Room, derived, static
+from jaxbandit.core.component import Room, derived
 from jaxbandit.core.fusion import jitted
 from jaxbandit.core.protocols import Learner
+from jaxbandit.core.ranges import bounded
 from jaxbandit.core.records import Decision, Feedback, Observation, Spec
 from jaxbandit.core.summation import Sum
 from jaxbandit.learners.contextual.linear import Ridge
@@ -107,27 +108,18 @@ class NeuralLinear(Learner):
     reads = "features"
 
     network: regressors.Network = dataclasses.field(default=regressors.Network())
-    every: int = 100
-    steps: int = 100
-    batch: int = static(default=32)
-    memory: int | None = None
-    ridge: float = 0.25
-    a: float = 6.0
-    b: float = 6.0
+    every: int = bounded(default=100, at_least=1)
+    steps: int = bounded(default=100, at_least=0)
+    batch: int = bounded(default=32, at_least=1, static=True)
+    memory: int | None = bounded(default=None, at_least=1, at_most=2**30)
+    ridge: float = bounded(default=0.25, above=0)
+    a: float = bounded(default=6.0, above=0)
+    b: float = bounded(default=6.0, above=0)
     room: Room = derived()
 
     def __post_init__(self) -> None:
         checks.instance("network", self.network, regressors.Network, "regressors.Network([32])")
-        memory = None if self.memory is None else checks.integer("memory", self.memory, high=2**30)
-        self.set_fields(
-            every=checks.integer("every", self.every),
-            steps=checks.integer("steps", self.steps, 0),
-            batch=checks.size("batch", self.batch),
-            memory=memory,
-            room=Room.at_least(1 if memory is None else memory),
-        )
-        for name in ("ridge", "a", "b"):
-            checks.positive(name, getattr(self, name))
+        self.set_fields(room=Room.at_least(1 if self.memory is None else self.memory))
 
     def prepare(self, spec: Spec, horizon: int) -> Learner:
         rewards = horizon * (1 if spec.slate is None else spec.slate.size)

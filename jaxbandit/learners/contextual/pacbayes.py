@@ -1,5 +1,6 @@
 """Algorithm 1 of Seldin et al. (2011)."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -12,10 +13,11 @@ from jaxbandit.core import checks
 from jaxbandit.core.arithmetic import divisor, nan_unless, xlogy
 from jaxbandit.core.fusion import jitted
 from jaxbandit.core.protocols import Learner
+from jaxbandit.core.ranges import bounded
 from jaxbandit.core.records import Decision, Feedback, Observation, Spec
 from jaxbandit.core.summation import Sum
 from jaxbandit.engine.rounds import checks_probabilities
-from jaxbandit.schedules import ConjecturedGamma, CubeRoot, GammaRule, Moment, Schedule
+from jaxbandit.schedules import ConjecturedGamma, CubeRoot, Moment
 from jaxbandit.theory.policies import exponential_weights
 from jaxbandit.typing import Key
 
@@ -90,20 +92,16 @@ class PACBayes(Learner):
     iid_only = ("bound",)
 
     shared: bool = True
-    epsilon: float | Schedule = CubeRoot()
-    gamma: GammaRule = ConjecturedGamma()
-    delta: float = 0.05
-    c: float = 1.1
+    epsilon: float | Callable[[Array, int], Array] = bounded(default=CubeRoot(), above=0, at_most=1)
+    gamma: Callable[[Moment], Array] = ConjecturedGamma()
+    delta: float = bounded(default=0.05, above=0, below=1)
+    c: float = bounded(default=1.1, above=1)
 
     def __post_init__(self) -> None:
         checks.flag("shared", self.shared)
         if callable(self.epsilon):
             checks.function("epsilon", self.epsilon, "schedules.CubeRoot()")
-        else:
-            self.set_fields(epsilon=checks.number("epsilon", self.epsilon, 0, 1, open_low=True))
         checks.function("gamma", self.gamma, "schedules.ConjecturedGamma()")
-        checks.number("delta", self.delta, 0, 1, open_low=True, open_high=True)
-        checks.number("c", self.c, 1, open_low=True)
 
     def prepare(self, spec: Spec, horizon: int) -> Learner:
         if spec.arms < 2:

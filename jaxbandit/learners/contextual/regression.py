@@ -9,6 +9,7 @@ from jaxbandit import regressors, sampling
 from jaxbandit.core import checks
 from jaxbandit.core.fusion import jitted
 from jaxbandit.core.protocols import Learner
+from jaxbandit.core.ranges import bounded
 from jaxbandit.core.records import Feedback, Observation, Spec
 from jaxbandit.learners.bases import DistributionLearner
 from jaxbandit.regressors import Fit, Regressor
@@ -83,13 +84,8 @@ class SquareCB(_RegressorLearner):
         oracles](https://arxiv.org/abs/2002.04926).
     """
 
-    gamma: float = 10.0
-    exponent: float = 0.5
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        checks.number("gamma", self.gamma, 0)
-        checks.number("exponent", self.exponent, 0, 1)
+    gamma: float = bounded(default=10.0, at_least=0)
+    exponent: float = bounded(default=0.5, at_least=0, at_most=1)
 
     def probabilities(self, state: Fit, obs: Observation) -> Array:
         predictions = self.regressor.predict(state, obs.features)
@@ -126,11 +122,7 @@ class RegressorEpsilonGreedy(_RegressorLearner):
         Bietti, Agarwal and Langford (2021), [A contextual bandit bake-off](https://arxiv.org/abs/1802.04064).
     """
 
-    epsilon: float = 0.1
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        checks.probability("epsilon", self.epsilon)
+    epsilon: float = bounded(default=0.1, at_least=0, at_most=1)
 
     def probabilities(self, state: Fit, obs: Observation) -> Array:
         predictions = self.regressor.predict(state, obs.features)

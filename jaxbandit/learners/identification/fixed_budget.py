@@ -11,6 +11,7 @@ from jax import Array, lax
 from jaxbandit.core import checks
 from jaxbandit.core.arithmetic import divisor
 from jaxbandit.core.protocols import Identifier, Learner
+from jaxbandit.core.ranges import bounded
 from jaxbandit.core.records import Feedback, Observation, Spec
 from jaxbandit.learners.bases import ArmStats, IndexLearner, ScoreLearner
 from jaxbandit.learners.identification.candidates import by_mean, least_pulled, require_two_arms, worst
@@ -45,10 +46,7 @@ class UCBE(IndexLearner, Identifier):
         [Best arm identification in multi-armed bandits](https://enpc.hal.science/hal-00654404), figure 2.
     """
 
-    a: float
-
-    def __post_init__(self) -> None:
-        checks.positive("a", self.a)
+    a: float = bounded(above=0)
 
     def index(self, arms: ArmStats, t: Array) -> Array:
         return arms.mean + jnp.sqrt(self.a / divisor(arms.pulls))
@@ -84,11 +82,7 @@ class Elimination(ScoreLearner, Identifier):
     do not add rewards to a phase. Any rounds after the last phase go to the one arm that remains.
     """
 
-    budget: int | None = None
-
-    def __post_init__(self) -> None:
-        if self.budget is not None:
-            self.set_fields(budget=checks.integer("budget", self.budget))
+    budget: int | None = bounded(default=None, at_least=1)
 
     @abc.abstractmethod
     def _phases(self, arms: int) -> tuple[np.ndarray, Array]:
@@ -213,7 +207,6 @@ class SequentialHalving(Elimination):
     pooled: bool = False
 
     def __post_init__(self) -> None:
-        super().__post_init__()
         self.set_fields(pooled=checks.flag("pooled", self.pooled))
 
     def _min_budget(self, arms: int) -> int:

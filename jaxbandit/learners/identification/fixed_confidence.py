@@ -14,6 +14,7 @@ from jaxbandit.core import checks
 from jaxbandit.core.arithmetic import divisor
 from jaxbandit.core.fusion import jitted, once
 from jaxbandit.core.protocols import Identifier, Learner
+from jaxbandit.core.ranges import bounded
 from jaxbandit.core.records import Decision, Feedback, Observation, Spec
 from jaxbandit.engine.rounds import checks_probabilities
 from jaxbandit.learners.bases import ArmStats
@@ -60,15 +61,12 @@ class FixedConfidence(Identifier):
     however the arms are sampled, so it also holds with masks and late feedback.
     """
 
-    delta: float
-    std: float | None = dataclasses.field(default=None, kw_only=True)
+    delta: float = bounded(at_least=1e-37, below=1)  # float32's lower limit
+    std: float | None = bounded(default=None, above=0, kw_only=True)
     threshold: str = dataclasses.field(default="proven", kw_only=True)
 
     def __post_init__(self) -> None:
-        self.set_fields(delta=checks.number("delta", self.delta, 1e-37, 1, open_high=True))  # float32's lower limit
         checks.choice("threshold", self.threshold, ("proven", "heuristic"))
-        if self.std is not None:
-            self.set_fields(std=checks.positive("std", self.std))
 
     other_rewards = "For Gaussian arms, give their standard deviation as std=."
 

@@ -5,8 +5,8 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxbandit import sampling
-from jaxbandit.core import checks
 from jaxbandit.core.arithmetic import divisor
+from jaxbandit.core.ranges import bounded
 from jaxbandit.core.records import Decision, Observation, Spec
 from jaxbandit.learners.bases import ArmStats
 from jaxbandit.learners.identification.fixed_confidence import FixedConfidence, evidence
@@ -52,13 +52,8 @@ class TopTwoThompson(FixedConfidence):
         [Fixed-confidence guarantees for Bayesian best-arm identification](https://arxiv.org/abs/1910.10945).
     """
 
-    beta: float = 0.5
-    redraws: int = 8
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        checks.number("beta", self.beta, 0, 1, open_low=True, open_high=True)
-        self.set_fields(redraws=checks.integer("redraws", self.redraws, 0))
+    beta: float = bounded(default=0.5, above=0, below=1)
+    redraws: int = bounded(default=8, at_least=0)
 
     def draw(self, spec: Spec, t: Array, key: Key) -> tuple[Key, Array]:
         posterior, uniforms = jax.random.split(key)

@@ -9,7 +9,7 @@ from jax import Array
 
 from jaxbandit.core import checks
 from jaxbandit.core.arithmetic import divisor
-from jaxbandit.core.optimizers import checked_rate
+from jaxbandit.core.ranges import bounded
 from jaxbandit.core.records import Feedback, Observation, Spec
 from jaxbandit.core.summation import Sum
 from jaxbandit.learners.bases import DistributionLearner
@@ -69,13 +69,13 @@ class GradientBandit(DistributionLearner):
 
     default_learning_rate: ClassVar[float] = 0.1
 
-    learning_rate: float | None = None
+    learning_rate: float | None = bounded(default=None, above=0)
     baseline: bool = True
     optimizer: "optax.GradientTransformation | Callable[[float], optax.GradientTransformation] | None" = None
 
     def __post_init__(self) -> None:
         checks.flag("baseline", self.baseline)
-        self.set_fields(learning_rate=checked_rate(self.learning_rate, self.optimizer))
+        checks.optimizer("optimizer", self.optimizer, self.learning_rate)
 
     def _optimizer(self) -> "optax.GradientTransformation":
         import optax

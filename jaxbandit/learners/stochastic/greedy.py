@@ -1,5 +1,7 @@
 """Learners that play the arm with the best mean reward so far, with some exploration."""
 
+from collections.abc import Callable
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -9,10 +11,11 @@ from jaxbandit import sampling
 from jaxbandit.core import checks
 from jaxbandit.core.arithmetic import nan_unless
 from jaxbandit.core.protocols import Learner
+from jaxbandit.core.ranges import bounded
 from jaxbandit.core.records import Feedback, Observation, Spec
 from jaxbandit.learners.bases import ArmStats, DistributionLearner, ScoreLearner
 from jaxbandit.sampling.arms import epsilon_greedy
-from jaxbandit.schedules import InverseTime, Schedule
+from jaxbandit.schedules import InverseTime
 
 
 class EpsilonGreedy(DistributionLearner):
@@ -42,13 +45,11 @@ class EpsilonGreedy(DistributionLearner):
         [Reinforcement Learning: An Introduction](http://incompleteideas.net/book/the-book-2nd.html), section 2.2.
     """
 
-    epsilon: float | Schedule = 0.1
+    epsilon: float | Callable[[Array, int], Array] = bounded(default=0.1, at_least=0, at_most=1)
 
     def __post_init__(self) -> None:
         if callable(self.epsilon):
             checks.function("epsilon", self.epsilon, "schedules.InverseTime()")
-        else:
-            self.set_fields(epsilon=checks.probability("epsilon", self.epsilon))
 
     def prepare(self, spec: Spec, horizon: int) -> Learner:
         if callable(schedule := self.epsilon) and type(schedule) is not InverseTime:
@@ -96,10 +97,7 @@ class Softmax(DistributionLearner):
         section 2.3.
     """
 
-    temperature: float = 0.1
-
-    def __post_init__(self) -> None:
-        checks.positive("temperature", self.temperature)
+    temperature: float = bounded(default=0.1, above=0)
 
     def probabilities(self, state: ArmStats, obs: Observation) -> Array:
         # An untried arm has a mean of 0. Beside large rewards, it would never be drawn.
@@ -134,10 +132,7 @@ class ExploreThenCommit(ScoreLearner):
         [Bandit Algorithms](https://tor-lattimore.com/downloads/book/book.pdf), chapter 6.
     """
 
-    pulls: int = 10
-
-    def __post_init__(self) -> None:
-        self.set_fields(pulls=checks.integer("pulls", self.pulls))
+    pulls: int = bounded(default=10, at_least=1)
 
     def scores(self, state: ArmStats, obs: Observation) -> Array:
         wanted = jnp.asarray(self.pulls, state.pulls.dtype)  # under a discount, pulls are floats

@@ -6,6 +6,7 @@ from jax import Array
 from jaxbandit.core import checks
 from jaxbandit.core.arithmetic import divisor
 from jaxbandit.core.component import static
+from jaxbandit.core.ranges import bounded
 from jaxbandit.learners.bases import ArmStats, IndexLearner
 from jaxbandit.theory.families import family_of, kl_upper_bound
 
@@ -48,10 +49,7 @@ class KLUCB(IndexLearner):
     rewards = (0.0, 1.0)
     other_rewards = "Rescale the rewards, or use FamilyKLUCB or UCB1."
 
-    c: float = 0.0
-
-    def __post_init__(self) -> None:
-        checks.number("c", self.c, 0)
+    c: float = bounded(default=0.0, at_least=0)
 
     def index(self, arms: ArmStats, t: Array) -> Array:
         budget = jnp.log(t) + self.c * _log_log(t)
@@ -99,8 +97,8 @@ class FamilyKLUCB(IndexLearner):
     """
 
     family: str | None = None
-    std: float | None = None
-    c: float = 0.0
+    std: float | None = bounded(default=None, above=0)
+    c: float = bounded(default=0.0, at_least=0)
     plus: bool = static(default=False)
 
     other_rewards = (
@@ -109,10 +107,7 @@ class FamilyKLUCB(IndexLearner):
     )
 
     def __post_init__(self) -> None:
-        checks.number("c", self.c, 0)
         self.set_fields(plus=checks.flag("plus", self.plus))
-        if self.std is not None:
-            self.set_fields(std=checks.positive("std", self.std))
         family_of(self.std, self.family)
 
     @property

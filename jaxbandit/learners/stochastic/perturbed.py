@@ -5,9 +5,9 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxbandit import sampling
-from jaxbandit.core import checks
 from jaxbandit.core.arithmetic import divisor
 from jaxbandit.core.protocols import Learner
+from jaxbandit.core.ranges import bounded
 from jaxbandit.core.records import Decision, Feedback, Observation, Spec
 from jaxbandit.learners.bases import ArmStats
 from jaxbandit.sampling.binomial import BinomialNoise, binomial_noise, fair_binomial
@@ -51,10 +51,7 @@ class PerturbedHistory(Learner):
 
     rewards = (0.0, 1.0)
 
-    a: float = 2.1
-
-    def __post_init__(self) -> None:
-        checks.positive("a", self.a)
+    a: float = bounded(default=2.1, above=0)
 
     def init(self, spec: Spec, key: Key) -> ArmStats:
         return ArmStats.empty(spec.arms)

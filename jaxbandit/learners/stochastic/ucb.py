@@ -3,9 +3,9 @@
 import jax.numpy as jnp
 from jax import Array
 
-from jaxbandit.core import checks
 from jaxbandit.core.arithmetic import divisor
 from jaxbandit.core.protocols import Learner
+from jaxbandit.core.ranges import bounded
 from jaxbandit.core.records import Spec
 from jaxbandit.learners.bases import ArmMoments, ArmStats, IndexLearner
 from jaxbandit.typing import Key
@@ -38,10 +38,7 @@ class UCB1(IndexLearner):
         [Finite-time analysis of the multiarmed bandit problem](https://doi.org/10.1023/A:1013689704352).
     """
 
-    c: float = 2.0
-
-    def __post_init__(self) -> None:
-        checks.number("c", self.c, 0)
+    c: float = bounded(default=2.0, at_least=0)
 
     def index(self, arms: ArmStats, t: Array) -> Array:
         return arms.mean + jnp.sqrt(self.c * jnp.log(t) / divisor(arms.pulls))
@@ -77,12 +74,8 @@ class UCBV(IndexLearner):
         bandits](https://doi.org/10.1016/j.tcs.2009.01.016).
     """
 
-    zeta: float = 1.2
-    c: float = 1.0
-
-    def __post_init__(self) -> None:
-        checks.number("zeta", self.zeta, 0)
-        checks.number("c", self.c, 0)
+    zeta: float = bounded(default=1.2, at_least=0)
+    c: float = bounded(default=1.0, at_least=0)
 
     def init(self, spec: Spec, key: Key) -> ArmMoments:
         return ArmMoments.empty(spec.arms)
@@ -156,13 +149,8 @@ class MOSS(IndexLearner):
         [Minimax policies for adversarial and stochastic bandits](https://hal-enpc.archives-ouvertes.fr/hal-00834882).
     """
 
-    c: float = 1.0
-    horizon: int | None = None
-
-    def __post_init__(self) -> None:
-        checks.number("c", self.c, 0)
-        if self.horizon is not None:
-            self.set_fields(horizon=checks.integer("horizon", self.horizon))
+    c: float = bounded(default=1.0, at_least=0)
+    horizon: int | None = bounded(default=None, at_least=1)
 
     def prepare(self, spec: Spec, horizon: int) -> Learner:
         return self.replace(horizon=horizon) if self.horizon is None else self
