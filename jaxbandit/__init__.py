@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from jaxbandit import hypotheses as hypotheses
     from jaxbandit import learners as learners
     from jaxbandit import metrics as metrics
+    from jaxbandit import numerics as numerics
     from jaxbandit import offline as offline
     from jaxbandit import plot as plot
     from jaxbandit import prediction as prediction
@@ -73,6 +74,7 @@ _SUBPACKAGES = (
     "hypotheses",
     "learners",
     "metrics",
+    "numerics",
     "offline",
     "plot",
     "prediction",

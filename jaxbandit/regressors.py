@@ -271,6 +271,10 @@ class Network(Regressor):
         *hidden, heads = parameters
         return _read_out(heads, networks.activations(hidden, features))
 
+    def last_hidden(self, fit: Fit, features: Array) -> Array:
+        """The outputs of the last hidden layer, on one input or on each row of `features`."""
+        return networks.activations(fit.parameters[:-1], jnp.asarray(features, float))
+
     def update_batch(self, fit: Fit, features: Array, heads: Array, rewards: Array) -> Fit:
         """The state after one optimiser step on the mean loss of several examples.
 

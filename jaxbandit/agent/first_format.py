@@ -14,7 +14,8 @@ from jaxbandit.core.component import Component, settings
 from jaxbandit.core.protocols import Learner, SlateLearner
 from jaxbandit.core.records import Spec
 from jaxbandit.engine.contexts import adapt
-from jaxbandit.learners.changing import recent, separate_arms
+from jaxbandit.learners.changing import _separate_arms as separate_arms
+from jaxbandit.learners.changing import discounted, sliding_window
 from jaxbandit.sampling.arms import NO_ARM
 from jaxbandit.support.warn import warn
 
@@ -34,9 +35,9 @@ def as_saved(learner: Learner, spec: Spec, horizon: int | None) -> Learner:
     rounds = horizon or _ANY_HORIZON
     # A window and a discount did not depend on the number of arms.
     if isinstance(learner, learners.SlidingWindow | learners.SlidingWindowUCB) and learner.window is None:
-        return learner.replace(window=recent.default_window(1, rounds))
+        return learner.replace(window=sliding_window.default_window(1, rounds))
     if isinstance(learner, learners.Discounted | learners.DiscountedUCB) and learner.discount is None:
-        return learner.replace(discount=recent.default_discount(1, rounds))
+        return learner.replace(discount=discounted.default_discount(1, rounds))
     if isinstance(learner, learners.Restarting) and learner.per_arm:
         return _restartable(learner, dataclasses.replace(spec, slate=None), rounds)
     return learner

@@ -1,8 +1,4 @@
-"""Arithmetic that handles zeros without creating an intermediate NaN.
-
-`jnp.where(b > 0, a / b, 0)` has the right value. But the NaN that it discards triggers `jax_debug_nans`, and
-reappears in the gradient.
-"""
+"""Arithmetic that handles zeros without creating an intermediate NaN. `numerics` exports most of it."""
 
 import jax.numpy as jnp
 from jax import Array
@@ -34,3 +30,13 @@ def xlog1py(x: Array, y: Array) -> Array:
 def nan_unless(valid: Array | bool, x: ArrayLike) -> Array:
     """`x` as a float, with NaN where `valid` is false. Compiled code cannot raise, so it reports a fault this way."""
     return jnp.asarray(x, float) + 0 * jnp.where(valid, 0, jnp.inf)
+
+
+@jitted
+def lead(mean: Array, other_mean: Array) -> Array:
+    """How far `mean` is above `other_mean`, or 0 if rounding could explain that.
+
+    After enough pulls of two equal arms, a difference in the last digit would otherwise count as proof.
+    """
+    gap = mean - other_mean
+    return jnp.where(gap <= 4 * float(jnp.finfo(gap.dtype).eps) * abs(mean), 0, gap)

@@ -1,23 +1,32 @@
-"""Learners, and the bases for writing your own."""
+"""Learners, and the bases for writing your own.
 
-from jaxbandit.engine.contexts import IgnoreContext, PerContext, Wrapper
+An algorithm's file imports public names and its own family's files, so a copy of it runs in any folder.
+"""
+
+# These come first, because the other files import them from this package.
+from jaxbandit.engine.contexts import IgnoreContext, PerContext, Wrapper, adapt
+from jaxbandit.learners.bases import ArmMoments, ArmStats, DistributionLearner, IndexLearner, ScoreLearner
+from jaxbandit.learners.bayesian._posterior import Tallies
+from jaxbandit.learners.changing._detector import Detector
+from jaxbandit.learners.stochastic.greedy import EpsilonGreedy, ExploreThenCommit, Softmax
+
+# isort: split
 from jaxbandit.learners.adversarial.anytime_exp3 import AnytimeEXP3
 from jaxbandit.learners.adversarial.exp3 import EXP3, EXP3IX, TsallisINF
 from jaxbandit.learners.adversarial.exp3p import EXP3P, EXP3P1
 from jaxbandit.learners.adversarial.exp3pp import EXP3PlusPlus
 from jaxbandit.learners.adversarial.exp3s import EXP3S
-from jaxbandit.learners.bases import ArmMoments, ArmStats, DistributionLearner, IndexLearner, ScoreLearner
 from jaxbandit.learners.bayesian.bayes_ucb import BayesUCB
 from jaxbandit.learners.bayesian.beta_thompson import BetaThompson
 from jaxbandit.learners.bayesian.gaussian_thompson import GaussianThompson
 from jaxbandit.learners.bayesian.gittins import Gittins
 from jaxbandit.learners.bayesian.ids import IDS
 from jaxbandit.learners.bayesian.knowledge_gradient import KnowledgeGradient
-from jaxbandit.learners.changing.detectors import CUSUM, Detector, TwoWindows
-from jaxbandit.learners.changing.forgetting import Discounted, SlidingWindow
+from jaxbandit.learners.changing.detectors import CUSUM, TwoWindows
+from jaxbandit.learners.changing.discounted import Discounted, DiscountedUCB
 from jaxbandit.learners.changing.glr import GLR
 from jaxbandit.learners.changing.restarting import Restarting
-from jaxbandit.learners.changing.ucb import DiscountedUCB, SlidingWindowUCB
+from jaxbandit.learners.changing.sliding_window import SlidingWindow, SlidingWindowUCB
 from jaxbandit.learners.contextual.associative import ABPNaive, BanditNaive, ExploreThenPredict
 from jaxbandit.learners.contextual.exact_marginal import ExactPACBayes
 from jaxbandit.learners.contextual.exp4p import EXP4P
@@ -32,7 +41,6 @@ from jaxbandit.learners.identification.racing import Racing
 from jaxbandit.learners.identification.top_two import TopTwoThompson
 from jaxbandit.learners.identification.track_and_stop import TrackAndStop
 from jaxbandit.learners.stochastic.gradient import GradientBandit
-from jaxbandit.learners.stochastic.greedy import EpsilonGreedy, ExploreThenCommit, Softmax
 from jaxbandit.learners.stochastic.imed import IMED
 from jaxbandit.learners.stochastic.klucb import KLUCB, FamilyKLUCB
 from jaxbandit.learners.stochastic.perturbed import PerturbedHistory
@@ -98,6 +106,7 @@ __all__ = [
     "Softmax",
     "SquareCB",
     "SuccessiveRejects",
+    "Tallies",
     "TopTwoThompson",
     "TrackAndStop",
     "TsallisINF",
@@ -105,4 +114,5 @@ __all__ = [
     "UCBTuned",
     "Uniform",
     "Wrapper",
+    "adapt",
 ]

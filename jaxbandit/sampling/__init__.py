@@ -4,7 +4,7 @@ The samplers take random numbers that have already been drawn, instead of a key.
 `draw` method, which runs for many rounds at once, and call the sampler in `act`.
 """
 
-from jaxbandit.sampling.arms import NO_ARM, argmax, categorical, greedy, uniform_over
+from jaxbandit.sampling.arms import NO_ARM, argmax, categorical, epsilon_greedy, greedy, is_arm, uniform_over
 from jaxbandit.sampling.beta import beta_logit, beta_noise
 from jaxbandit.sampling.binomial import binomial_noise, fair_binomial
 from jaxbandit.sampling.bits import index_from_bits as index_from_bits
@@ -18,8 +18,10 @@ __all__ = [
     "beta_noise",
     "binomial_noise",
     "categorical",
+    "epsilon_greedy",
     "fair_binomial",
     "greedy",
+    "is_arm",
     "top_k",
     "uniform_over",
 ]

@@ -1,9 +1,11 @@
 """Regret bounds, estimates and information measures, as plain functions that work under `jit` and `vmap`.
 
-An argument outside a formula's domain raises an error. A traced argument has no value yet, so it is not checked.
+An argument outside a formula's domain raises an error, except in the parts for learners that say otherwise. A traced
+argument has no value yet, so it is not checked.
 """
 
 from jaxbandit.theory.classic import exp3_bound, lai_robbins_bound, ucb1_bound
+from jaxbandit.theory.families import Family, family_of, kl_upper_bound
 from jaxbandit.theory.identification import characteristic_time, optimal_weights, stopping_time_bound
 from jaxbandit.theory.information import log_prior, mutual_information, profile_entropy
 from jaxbandit.theory.pacbayes import (
@@ -22,6 +24,7 @@ from jaxbandit.theory.policies import (
     expected_regret,
     expected_reward,
     exponential_policy,
+    exponential_weights,
     reward_estimates,
     smoothed_policy,
 )
@@ -29,6 +32,7 @@ from jaxbandit.theory.tradeoff import Tradeoff, blahut_arimoto
 
 __all__ = [
     "Estimates",
+    "Family",
     "Tradeoff",
     "bernstein_bound",
     "blahut_arimoto",
@@ -41,6 +45,9 @@ __all__ = [
     "expected_regret",
     "expected_reward",
     "exponential_policy",
+    "exponential_weights",
+    "family_of",
+    "kl_upper_bound",
     "lai_robbins_bound",
     "log_prior",
     "log_prior_bound",

@@ -1,8 +1,4 @@
-"""Families of reward distributions that are determined by their mean, with their divergences and confidence bounds.
-
-A second mean is given as a `shift` from the first. Subtracting two close means would lose precision, and the error in
-the divergence would then be multiplied by millions of pulls.
-"""
+"""Families of reward distributions that are determined by their mean, with their divergences and confidence bounds."""
 
 import abc
 import math
@@ -12,9 +8,9 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxbandit.core import checks
-from jaxbandit.core.arithmetic import divisor, xlogy
+from jaxbandit.core.arithmetic import divisor, lead, xlogy
 from jaxbandit.core.component import Component
-from jaxbandit.core.fusion import jitted
+from jaxbandit.core.fusion import jitted, once
 from jaxbandit.typing import ArrayLike
 
 _NEWTON_STEPS = {4: 4, 8: 5}  # by the size of a float in bytes; the tests check that this gives full precision
@@ -22,10 +18,15 @@ _NEWTON_STEPS = {4: 4, 8: 5}  # by the size of a float in bytes; the tests check
 
 @jitted
 def kl_upper_bound(p: Array, budget: Array) -> Array:
-    """The largest q with kl(p, q) <= `budget`.
+    r"""The largest $q$ with $\operatorname{kl}(p, q) \le$ `budget`, for the Bernoulli divergence $\operatorname{kl}$.
 
-    Newton's method in y = ln((1 - p) / (1 - q)), where kl is convex and has no pole, descending from an upper bound.
+    It works element by element, and does not check its arguments.
+
+    Args:
+        p: A mean in $[0, 1]$.
+        budget: The divergence allowed, at least 0.
     """
+    # Newton's method in y = ln((1 - p) / (1 - q)), where kl is convex and has no pole, descending from an upper bound.
     budget = jnp.minimum(budget, 1e3)  # q has rounded to 1 long before, and y must stay finite
     rest, mean = jnp.maximum(1 - p, 1e-30), jnp.maximum(p, 1e-30)  # the formulas have limits at 0 and 1
     # kl >= (q - p)^2 / (2 v), where v is the smallest of 1/4, q and 1 - p.
@@ -62,7 +63,14 @@ def _log_ratio(budget: Array, sign: int) -> Array:
 
 
 class Family(Component, abc.ABC):
-    """A family of reward distributions, with values in the range `rewards`. Methods work element by element."""
+    """A family of reward distributions that are determined by their mean. `family_of` gives one.
+
+    The methods work element by element, and do not check their arguments. A second mean is given as a `shift` from the
+    first. Subtracting two close means would lose precision, and millions of pulls would multiply that error.
+
+    Attributes:
+        rewards: The smallest and the largest possible reward.
+    """
 
     rewards: ClassVar[tuple[float, float]] = (-math.inf, math.inf)
 
@@ -81,6 +89,17 @@ class Family(Component, abc.ABC):
     @abc.abstractmethod
     def lower(self, mean: Array, budget: Array) -> Array:
         """The smallest q with KL(`mean`, q) <= `budget`."""
+
+    @jitted
+    def evidence(self, mean: Array, pulls: Array, other_mean: Array, other_pulls: Array) -> Array:
+        r"""The log likelihood ratio for the claim that one arm is better than another. It is 0 unless `mean` is larger.
+
+        It equals $N \operatorname{KL}(\mu, m) + N' \operatorname{KL}(\mu', m)$, where the arms have means $\mu, \mu'$
+        and pulls $N, N'$, and $m$ is the mean of the rewards of both arms together.
+        """
+        n, other_n = pulls.astype(float), other_pulls.astype(float)
+        step = lead(mean, other_mean) / divisor(n + other_n)
+        return once(n * self.divergence(mean, -other_n * step) + other_n * self.divergence(other_mean, n * step))
 
 
 class Bernoulli(Family):
@@ -163,8 +182,19 @@ _BY_NAME: dict[str, type[Family]] = {
 }
 
 
-def family_of(std: ArrayLike | None, name: str | None = None) -> Family:
-    """The family with this `name`. Without a name, it is Gaussian if `std` is given, and otherwise Bernoulli."""
+def family_of(std: ArrayLike | None = None, name: str | None = None) -> Family:
+    """The family of reward distributions that a learner's settings describe.
+
+    Args:
+        std: The known standard deviation of Gaussian rewards. It must be `None` for the other families.
+        name: `"bernoulli"`, `"gaussian"`, `"poisson"` or `"exponential"`. `None` means `"gaussian"` if `std` is given,
+            and otherwise `"bernoulli"`.
+
+    Examples:
+        >>> import jaxbandit as jb
+        >>> float(jb.theory.family_of(std=2.0).upper(mean=1.0, budget=0.5))  # 1 + 2 sqrt(2 * 0.5)
+        3.0
+    """
     if name is not None:
         checks.choice("family", name, _BY_NAME)
     if std is None:

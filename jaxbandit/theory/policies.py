@@ -80,9 +80,16 @@ def reward_estimates(
 def exponential_weights(
     prior: Array, values: Array, rate: Scalar, allowed: Array | None = None, xp: ModuleType = jnp
 ) -> Array:
-    """`exponential_policy` along the last axis, without checks. With `xp=np` it computes in NumPy, in float64.
+    """The distribution that is proportional to `prior * exp(rate * values)`, along the last axis.
 
-    Arms that are not `allowed` get 0. The other arms need a prior above 0.
+    It is `exponential_policy` for use inside a learner: it takes a mask, and does not check its arguments.
+
+    Args:
+        prior: A weight for each arm. It must be above 0 for every allowed arm.
+        values: A value for each arm.
+        rate: The inverse temperature, at least 0.
+        allowed: Whether each arm may be played. The others get 0. `None` means that all arms may.
+        xp: The module to compute with. `numpy` computes in float64.
     """
     if allowed is None:
         weights = prior * xp.exp(rate * (values - values.max(axis=-1, keepdims=True)))

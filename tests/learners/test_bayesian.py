@@ -7,7 +7,7 @@ from scipy import integrate, special, stats
 
 import jaxbandit as jb
 from jaxbandit import envs, learners
-from jaxbandit.theory.beta import upper_logit
+from jaxbandit.learners.bayesian._logit_beta import upper_logit
 from tests.learners import bayesian_reference as reference
 
 ALL = np.ones(4, bool)

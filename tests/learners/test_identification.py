@@ -12,7 +12,7 @@ from scipy import stats
 
 import jaxbandit as jb
 from jaxbandit import envs, learners
-from jaxbandit.learners.identification.fixed_confidence import evidence_for_leader
+from jaxbandit.learners.identification._fixed_confidence import evidence_for_leader
 from jaxbandit.theory.families import Bernoulli
 from tests.support import history
 from tests.theory import best_arm

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from jaxbandit import theory
-from jaxbandit.theory import families, thresholds
+from jaxbandit.learners.identification import _thresholds as thresholds
+from jaxbandit.theory import families
 from tests.theory import best_arm
 
 

@@ -5,11 +5,9 @@ import math
 import jax.numpy as jnp
 from jax import Array
 
-from jaxbandit.core.ranges import bounded
-from jaxbandit.core.records import Feedback, Observation, Spec
-from jaxbandit.core.summation import Sum
-from jaxbandit.learners.adversarial.importance import add_gains, floored_softmax
-from jaxbandit.learners.bases import DistributionLearner
+from jaxbandit import Feedback, Observation, Spec, Sum, bounded
+from jaxbandit.learners import DistributionLearner
+from jaxbandit.learners.adversarial._importance import add_gains, floored_softmax
 from jaxbandit.typing import Key
 
 

@@ -7,15 +7,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxbandit import sampling
-from jaxbandit.core.arithmetic import nan_unless
-from jaxbandit.core.fusion import jitted
-from jaxbandit.core.protocols import Learner
-from jaxbandit.core.ranges import bounded
-from jaxbandit.core.records import Feedback, Observation, Spec
-from jaxbandit.core.summation import Sum
-from jaxbandit.learners.adversarial.importance import add_gains, gaps_to_best, log_arms, masked
-from jaxbandit.learners.bases import DistributionLearner
+from jaxbandit import Feedback, Learner, Observation, Spec, Sum, bounded, sampling
+from jaxbandit.learners import DistributionLearner
+from jaxbandit.learners.adversarial._importance import add_gains, gaps_to_best, log_arms, masked
+from jaxbandit.numerics import nan_unless
 from jaxbandit.typing import Key, Scalar
 
 _MAX_NEWTON_STEPS = 64  # a million arms need about eight steps
@@ -37,7 +32,7 @@ class _ImportanceWeighted(DistributionLearner):
         return add_gains(state, feedback, self._gain(feedback.reward, feedback.probability))
 
 
-@jitted
+@jax.jit
 def _exp3(gains: Sum, gamma: Scalar, available: Array | None) -> Array:
     arms = len(gains.value)
     weights = masked(jnp.exp(-gamma / arms * gaps_to_best(gains, available)), available)
@@ -129,7 +124,7 @@ class EXP3IX(_ImportanceWeighted):
         return (reward - 1) / (probability + self.gamma)
 
 
-@jitted
+@jax.jit
 def _tsallis(gaps: Array, rate: Array, available: Array | None) -> Array:
     """The distribution p = 1 / (rate gaps + z)^2, for the z that makes p sum to 1.
 

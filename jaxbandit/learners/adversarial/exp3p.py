@@ -7,16 +7,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxbandit import sampling
-from jaxbandit.core.arithmetic import divisor
-from jaxbandit.core.fusion import jitted
-from jaxbandit.core.protocols import Learner
-from jaxbandit.core.ranges import bounded
-from jaxbandit.core.records import Feedback, Observation, Spec
-from jaxbandit.core.summation import Sum
-from jaxbandit.learners.adversarial.importance import floored_softmax, log_arms
-from jaxbandit.learners.bases import DistributionLearner
-from jaxbandit.sampling.arms import is_arm
+from jaxbandit import Feedback, Learner, Observation, Spec, Sum, bounded, sampling
+from jaxbandit.learners import DistributionLearner
+from jaxbandit.learners.adversarial._importance import floored_softmax, log_arms
+from jaxbandit.numerics import divisor
+from jaxbandit.sampling import is_arm
 from jaxbandit.typing import Key, Scalar
 
 
@@ -26,7 +21,7 @@ def _default_settings(arms: int, horizon: Array, delta: Scalar) -> tuple[Array, 
     return gamma, 2 * jnp.sqrt((jnp.log(arms * horizon) - jnp.log(delta)) / (arms * horizon))
 
 
-@jitted
+@jax.jit
 def _probabilities(gains: Sum, gamma: Scalar, available: Array | None) -> Array:
     arms = len(gains.value)
     return floored_softmax(gains, gamma / (3 * arms), gamma * sampling.uniform_over(arms, available), available)

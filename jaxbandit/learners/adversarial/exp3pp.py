@@ -6,12 +6,10 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from jaxbandit.core.arithmetic import divisor
-from jaxbandit.core.ranges import bounded
-from jaxbandit.core.records import Feedback, Observation, Spec
-from jaxbandit.core.summation import Sum
-from jaxbandit.learners.adversarial.importance import add_gains, floored_softmax, log_arms
-from jaxbandit.learners.bases import ArmStats, DistributionLearner
+from jaxbandit import Feedback, Observation, Spec, Sum, bounded
+from jaxbandit.learners import ArmStats, DistributionLearner
+from jaxbandit.learners.adversarial._importance import add_gains, floored_softmax, log_arms
+from jaxbandit.numerics import divisor
 from jaxbandit.typing import Key
 
 

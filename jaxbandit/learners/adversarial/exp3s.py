@@ -5,14 +5,9 @@ import math
 import jax.numpy as jnp
 from jax import Array
 
-from jaxbandit import sampling
-from jaxbandit.core import checks
-from jaxbandit.core.protocols import Learner
-from jaxbandit.core.ranges import bounded
-from jaxbandit.core.records import Feedback, Observation, Spec
-from jaxbandit.core.summation import Sum
-from jaxbandit.learners.adversarial.importance import masked, round_gains
-from jaxbandit.learners.bases import DistributionLearner
+from jaxbandit import Feedback, Learner, Observation, Spec, Sum, bounded, checks, sampling
+from jaxbandit.learners import DistributionLearner
+from jaxbandit.learners.adversarial._importance import masked, round_gains
 from jaxbandit.typing import Key
 
 

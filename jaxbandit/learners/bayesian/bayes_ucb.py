@@ -3,10 +3,9 @@
 import jax.numpy as jnp
 from jax import Array
 
-from jaxbandit.core.ranges import bounded
-from jaxbandit.core.records import Observation
-from jaxbandit.learners.bases import ArmStats, ScoreLearner
-from jaxbandit.learners.bayesian.posterior import Bayesian
+from jaxbandit import Observation, bounded
+from jaxbandit.learners import ArmStats, ScoreLearner
+from jaxbandit.learners.bayesian._posterior import Bayesian
 
 
 class BayesUCB(Bayesian, ScoreLearner):

@@ -1,25 +1,12 @@
 """Thompson sampling for rewards in [0, 1]."""
 
-from typing import NamedTuple
-
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxbandit import sampling
-from jaxbandit.core import checks
-from jaxbandit.core.protocols import Learner
-from jaxbandit.core.ranges import bounded
-from jaxbandit.core.records import Decision, Feedback, Observation, Spec
-from jaxbandit.sampling.beta import BetaNoise
-from jaxbandit.typing import ArrayLike, Key
-
-
-class Tallies(NamedTuple):
-    """Each arm's numbers of successes and failures."""
-
-    wins: Array
-    losses: Array
+from jaxbandit import Decision, Feedback, Learner, Observation, Spec, bounded, checks, sampling
+from jaxbandit.learners import Tallies
+from jaxbandit.typing import ArrayLike, Key, Noise
 
 
 class BetaThompson(Learner):
@@ -64,12 +51,12 @@ class BetaThompson(Learner):
     def init(self, spec: Spec, key: Key) -> Tallies:
         return Tallies(jnp.zeros(spec.arms, jnp.int32), jnp.zeros(spec.arms, jnp.int32))
 
-    def draw(self, spec: Spec, t: Array, key: Key) -> tuple[BetaNoise, Array]:
+    def draw(self, spec: Spec, t: Array, key: Key) -> tuple[Noise, Array]:
         betas, uniforms = jax.random.split(key)
         coins = 1 if spec.slate is None else spec.arms  # each arm of a slate needs its own coin
         return sampling.beta_noise(betas, spec.arms), jax.random.uniform(uniforms, (1 + coins,), float)
 
-    def act(self, state: Tallies, obs: Observation, noise: tuple[BetaNoise, Array]) -> Decision:
+    def act(self, state: Tallies, obs: Observation, noise: tuple[Noise, Array]) -> Decision:
         betas, uniforms = noise
         tie, coin = uniforms if len(uniforms) == 2 else (uniforms[0], uniforms[1:])
         wins, losses = state.wins.astype(float), state.losses.astype(float)

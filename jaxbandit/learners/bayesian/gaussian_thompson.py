@@ -4,13 +4,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxbandit import sampling
-from jaxbandit.core.arithmetic import divisor
-from jaxbandit.core.protocols import Learner
-from jaxbandit.core.ranges import bounded
-from jaxbandit.core.records import Decision, Feedback, Observation, Spec
-from jaxbandit.learners.bases import ArmStats
-from jaxbandit.learners.bayesian.posterior import FLAT_PRIOR, GaussianPosterior, PerArm, check_arms, check_unused
+from jaxbandit import Decision, Feedback, Learner, Observation, Spec, bounded, sampling
+from jaxbandit.learners import ArmStats
+from jaxbandit.learners.bayesian._posterior import FLAT_PRIOR, GaussianPosterior, PerArm, check_arms, check_unused
+from jaxbandit.numerics import divisor
 from jaxbandit.typing import Key
 
 

@@ -9,13 +9,9 @@ import numpy as np
 from jax import Array, lax
 from jax.scipy.ndimage import map_coordinates
 
-from jaxbandit.core import checks
-from jaxbandit.core.component import derived
-from jaxbandit.core.protocols import Learner
-from jaxbandit.core.ranges import bounded
-from jaxbandit.core.records import Observation, Spec
-from jaxbandit.learners.bases import ArmStats, ScoreLearner
-from jaxbandit.learners.bayesian.posterior import BetaPosterior, PerArm, check_arms
+from jaxbandit import Learner, Observation, Spec, bounded, checks, derived
+from jaxbandit.learners import ArmStats, ScoreLearner
+from jaxbandit.learners.bayesian._posterior import BetaPosterior, PerArm, check_arms
 
 _GRID_SIZE = 512  # how many retirement rewards are tried
 _MAX_ENTRIES = 2**22  # in all the tables of one learner

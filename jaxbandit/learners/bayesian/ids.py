@@ -1,23 +1,20 @@
 """Information-directed sampling."""
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxbandit.core import checks
-from jaxbandit.core.arithmetic import divisor
-from jaxbandit.core.fusion import jitted, once
-from jaxbandit.core.protocols import Learner
-from jaxbandit.core.ranges import bounded
-from jaxbandit.core.records import Observation, Spec
-from jaxbandit.learners.bases import ArmStats, DistributionLearner
-from jaxbandit.learners.bayesian.best_arm_posterior import best_arm
-from jaxbandit.learners.bayesian.posterior import Bayesian, PerArm
-from jaxbandit.theory.families import family_of
+from jaxbandit import Learner, Observation, Spec, bounded, checks
+from jaxbandit.learners import ArmStats, DistributionLearner
+from jaxbandit.learners.bayesian._best_arm import best_arm
+from jaxbandit.learners.bayesian._posterior import Bayesian, PerArm
+from jaxbandit.numerics import divisor, once
+from jaxbandit.theory import family_of
 
 _MAX_ARMS = 200
 
 
-@jitted
+@jax.jit
 def _minimise_ratio(regret: Array, gain: Array, available: Array) -> Array:
     """The distribution p over the `available` arms that minimises (p . regret)^2 / (p . gain). It mixes two arms."""
     more_regret, more_gain = regret[:, None] - regret[None, :], gain[:, None] - gain[None, :]

@@ -3,12 +3,10 @@
 import jax.numpy as jnp
 from jax import Array
 
-from jaxbandit.core.fusion import once
-from jaxbandit.core.protocols import Learner
-from jaxbandit.core.ranges import bounded
-from jaxbandit.core.records import Observation, Spec
-from jaxbandit.learners.bases import ArmStats, ScoreLearner
-from jaxbandit.learners.bayesian.posterior import Bayesian
+from jaxbandit import Learner, Observation, Spec, bounded
+from jaxbandit.learners import ArmStats, ScoreLearner
+from jaxbandit.learners.bayesian._posterior import Bayesian
+from jaxbandit.numerics import once
 
 
 class KnowledgeGradient(Bayesian, ScoreLearner):

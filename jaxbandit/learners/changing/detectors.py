@@ -1,96 +1,14 @@
 """Tests for a change in one arm's mean, for `Restarting`."""
 
-import abc
 import math
-import reprlib
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxbandit.core import checks
-from jaxbandit.core.component import Component, Room, derived
-from jaxbandit.core.ranges import bounded
-from jaxbandit.core.records import Spec
-from jaxbandit.core.summation import Sum
-from jaxbandit.engine import contract
-from jaxbandit.typing import State
-
-
-class Detector(Component, abc.ABC):
-    r"""The base of a test for a change in the rewards of one arm. Write `init` and `update`.
-
-    A detector maps its state $s$ and the arm's next reward $r$ to a new state and an alarm:
-
-    $$(s, \text{changed}) \leftarrow \operatorname{update}(s, r, n, t).$$
-
-    Here $n$ is the arm's number of rewards and $t$ is the round, both counted from the arm's last restart. `Restarting`
-    keeps a separate state for each arm. A detector sees no side information.
-
-    Attributes:
-        rewards: The range of rewards that the detector accepts. By default, any real number.
-        other_rewards: The advice in the error message for an environment whose rewards lie outside that range.
-
-    Examples:
-        >>> import jaxbandit as jb
-        >>> class LosingStreak(jb.learners.Detector):
-        ...     def init(self):
-        ...         return 0
-        ...
-        ...     def update(self, losses, reward, count, t):
-        ...         losses = (losses + 1) * (reward == 0)
-        ...         return losses, losses >= 10
-        >>> learner = jb.learners.Restarting(jb.learners.Uniform(), LosingStreak())
-        >>> int(jb.rollout(jb.envs.Bernoulli([0.0]), learner, horizon=35).state.restarts)  # the only arm never pays
-        3
-
-    References:
-        Besson, Kaufmann, Maillard and Seznec (2022), [Efficient change-point detection for tackling
-        piecewise-stationary bandits](https://jmlr.org/papers/v23/20-1384.html).
-    """
-
-    rewards: ClassVar[tuple[float, float]] = (-math.inf, math.inf)
-    other_rewards: ClassVar[str] = "Rescale the rewards, or use a detector that accepts any real reward, such as CUSUM."
-
-    @abc.abstractmethod
-    def init(self) -> State:
-        """The state of one arm before its first reward, and after each restart. It can be any pytree of arrays."""
-
-    @abc.abstractmethod
-    def update(self, state: State, reward: Array, count: Array, t: Array) -> tuple[State, Array]:
-        """Process one reward of the arm.
-
-        Args:
-            state: The arm's state before this reward.
-            reward: The new reward.
-            count: The arm's number of rewards since its last restart, including this one.
-            t: The round, counted from 1 after the arm's last restart.
-
-        Returns:
-            The new state, and whether the arm has changed.
-        """
-
-    def prepare(self, spec: Spec, horizon: int) -> "Detector":
-        """Check the problem, and fill in any settings that depend on it. It is called once, before the first round."""
-        return self
-
-    def update_arm(self, states: State, arm: Array, reward: Array, count: Array, t: Array) -> tuple[State, Array]:
-        """Apply `update` to one `arm` of `states`, whose arrays have one row per arm. A `count` of 1 resets that row.
-
-        This method copies the arm's row. Override it only to update a large state in place. If `arm` is past the last
-        arm, the states must not change, as with `.at[arm].set`.
-        """
-        first = contract.as_state(self.init())
-        own = jax.tree.map(lambda new, table: jnp.where(count == 1, new, table[arm]), first, states)
-        answer = self.update(own, reward, count, t)
-        if type(answer) is not tuple or len(answer) != 2:
-            raise TypeError(
-                f"{type(self).__name__}.update must return a pair: the state, and whether the arm has changed. "
-                f"It returned {reprlib.repr(answer)}."
-            )
-        after = contract.checked_state(self, own, answer[0])
-        return jax.tree.map(lambda table, row: table.at[arm].set(row), states, after), answer[1]
+from jaxbandit import Room, Spec, Sum, bounded, checks, derived
+from jaxbandit.learners import Detector
 
 
 class Walks(NamedTuple):

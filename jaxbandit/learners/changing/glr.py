@@ -13,14 +13,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxbandit.core.arithmetic import divisor
-from jaxbandit.core.fusion import jitted, once
-from jaxbandit.core.ranges import bounded
-from jaxbandit.core.records import Spec
-from jaxbandit.core.summation import Sum
-from jaxbandit.learners.changing.detectors import Detector
-from jaxbandit.learners.identification.fixed_confidence import evidence
-from jaxbandit.theory.families import family_of
+from jaxbandit import Spec, Sum, bounded
+from jaxbandit.learners import Detector
+from jaxbandit.numerics import divisor, once
+from jaxbandit.theory import family_of
 
 _RISE = np.array([[True], [False]])  # row 0 is the lower side of the hull, which tests for a rise in the mean
 
@@ -44,7 +40,7 @@ class Hull(NamedTuple):
     corners: Splits
 
 
-@jitted
+@jax.jit
 def _with_corner(corners: Splits, new: Splits, wanted: Array) -> Splits:
     """If `wanted`, adds the point `new` to both sides of the hull, and drops the corners that are then inside it."""
     size, places = corners.count.shape[1], lax.broadcasted_iota(jnp.int32, corners.count.shape, 1)
@@ -54,7 +50,7 @@ def _with_corner(corners: Splits, new: Splits, wanted: Array) -> Splits:
     return jax.tree.map(lambda old, x: jnp.where(places < place, old, jnp.where(places == place, x, 0)), corners, new)
 
 
-@jitted
+@jax.jit
 def _with_space(corners: Splits) -> Splits:
     """Drops one corner from each full side: the one whose two segments differ least in mean, weighted by length."""
     before, here, after = (jax.tree.map(lambda x, i=i: x[:, i : x.shape[1] - 2 + i], corners) for i in range(3))
@@ -148,4 +144,4 @@ class GLR(Detector):
         before, after = (jnp.clip(mean, *self.rewards) for mean in means)  # rounding can exceed the range
         high = jnp.where(_RISE, after, before), jnp.where(_RISE, rest, first)
         low = jnp.where(_RISE, before, after), jnp.where(_RISE, first, rest)
-        return jnp.where(first > 0, evidence(family_of(self.std), *high, *low), 0).max()
+        return jnp.where(first > 0, family_of(self.std).evidence(*high, *low), 0).max()

@@ -17,7 +17,7 @@ from jaxbandit.engine import contract
 from jaxbandit.engine.contexts import Wrapper, adapt
 from jaxbandit.engine.identification import can_stop
 from jaxbandit.learners.bases import IndexLearner
-from jaxbandit.learners.changing import separate_arms
+from jaxbandit.learners.changing import _separate_arms as separate_arms
 from jaxbandit.learners.changing.detectors import Detector
 from jaxbandit.learners.changing.glr import GLR
 from jaxbandit.sampling.arms import is_arm

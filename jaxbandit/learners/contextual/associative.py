@@ -1,7 +1,8 @@
 """The learners of Strehl, Mesterharm, Littman and Hirsh (2006) for associative bandit problems."""
 
 import abc
-from collections.abc import Callable
+import operator
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import jax
@@ -9,30 +10,20 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxbandit import sampling
-from jaxbandit.core import checks
-from jaxbandit.core.component import Room, derived
-from jaxbandit.core.protocols import Learner
-from jaxbandit.core.records import Feedback, Observation, Spec
-from jaxbandit.hypotheses import Conjunctions, HypothesisClass, answers
-from jaxbandit.hypotheses.base import Names
-from jaxbandit.learners.bases import ScoreLearner
-from jaxbandit.learners.stochastic.greedy import ExploreThenCommit
+from jaxbandit import Feedback, Learner, Observation, Room, Spec, checks, derived, sampling
+from jaxbandit.hypotheses import Conjunctions, HypothesisClass
+from jaxbandit.learners import ExploreThenCommit, ScoreLearner
+from jaxbandit.learners.contextual._policies import check_solver
 from jaxbandit.prediction import MaxDiversity, Solver
-from jaxbandit.prediction.solver import MAX_EXAMPLES, SplitSolver
-from jaxbandit.prediction.tally import pick
 from jaxbandit.typing import ArrayLike, Key, PyTree
 
 
 class BanditNaive(ExploreThenCommit):
-    r"""Runs explore-then-commit separately for each input, so it does not generalise between inputs.
+    """Runs explore-then-commit separately for each input, so it does not generalise between inputs.
 
-    On each input $x$, it first pulls each arm `pulls` times. From then on, it plays
-
-    $$\arg\max_a \hat\mu_a(x),$$
-
-    where $\hat\mu_a(x)$ is the mean of those rewards of arm $a$. This is `ExploreThenCommit` under the paper's name.
-    Like any context-free learner, it runs as one copy per discrete context. It accepts any real rewards.
+    On each input, it first pulls each arm `pulls` times. From then on, it plays the arm whose rewards on that input had
+    the largest mean. This is `ExploreThenCommit` under the paper's name. Like any context-free learner, it runs as one
+    copy per discrete context. It accepts any real rewards.
 
     Args:
         pulls: The number of exploratory pulls of each arm on each input, at least 1.
@@ -47,9 +38,6 @@ class BanditNaive(ExploreThenCommit):
     References:
         Strehl, Mesterharm, Littman and Hirsh (2006), Experience-efficient learning in associative bandit problems,
         ICML, section 6.
-
-        Lattimore and Szepesvári (2020),
-        [Bandit Algorithms](https://tor-lattimore.com/downloads/book/book.pdf), chapter 6.
     """
 
 
@@ -76,7 +64,7 @@ class _Reduction(ScoreLearner):
         """The solver, and the number of pulls."""
 
     def _set_pulls(self, pulls: int) -> None:
-        pulls = checks.integer("pulls", pulls, self._settings()[0].min_examples, MAX_EXAMPLES)
+        pulls = checks.integer("pulls", pulls, self._settings()[0].min_examples, 2**24)  # float32's limit for counts
         self.set_fields(pulls=pulls, room=Room.at_least(pulls))
 
     def prepare(self, spec: Spec, horizon: int) -> Learner:
@@ -85,10 +73,7 @@ class _Reduction(ScoreLearner):
                 f"{type(self).__name__} needs one feature vector per round, but this environment gives one per arm. "
                 "Use a learner that accepts features for each arm, such as LinUCB."
             )
-        solver = self._settings()[0]
-        solver.check(spec)
-        if isinstance(solver, SplitSolver):
-            solver._family._try_holds(answers.trial_inputs(spec))
+        check_solver(self._settings()[0], spec)
         return self
 
     def _fit(self, examples: Array, key: Key) -> PyTree:
@@ -147,21 +132,21 @@ class _Reduction(ScoreLearner):
         self._check_trained(state)
         return lambda x: sampling.greedy(self.predictions(state, x))
 
-    def rules(self, state: ReductionState, names: Names = None) -> list[str]:
+    def rules(self, state: ReductionState, names: Sequence[str] | None = None) -> list[str]:
         """Each arm's model as text. If `names` is given, it replaces the default feature names x1, x2 and so on."""
         self._check_trained(state)
-        return [self._settings()[0].rule(pick(state.models, arm), names) for arm in range(len(state.pulls))]
+        models = (jax.tree.map(operator.itemgetter(arm), state.models) for arm in range(len(state.pulls)))
+        return [self._settings()[0].rule(model, names) for model in models]
 
 
 class ExploreThenPredict(_Reduction):
     r"""Explores first, then fits one prediction model per arm, and plays the arm with the highest prediction.
 
     It pulls each arm $m$ times, going through the arms in random order. Next, it fits `solver` once to each arm's $m$
-    examples, which gives a prediction $\hat p_a(x)$ of the reward of arm $a$ on the features $x$. It then plays
+    examples, which gives a prediction $\hat p_a(x)$ of the reward of arm $a$ on the features $x$. It then plays the
+    arm with the largest $\hat p_a(x)$, and breaks ties at random.
 
-    $$\arg\max_a \hat p_a(x),$$
-
-    and breaks ties at random. It needs rewards in $[0, 1]$, and one feature vector per round that all arms share.
+    It needs rewards in $[0, 1]$, and one feature vector per round that all arms share.
 
     Args:
         solver: The prediction algorithm: a `prediction.Solver`.
@@ -178,9 +163,6 @@ class ExploreThenPredict(_Reduction):
     References:
         Strehl, Mesterharm, Littman and Hirsh (2006), Experience-efficient learning in associative bandit problems,
         ICML, section 3.1.
-
-        Lattimore and Szepesvári (2020),
-        [Bandit Algorithms](https://tor-lattimore.com/downloads/book/book.pdf), chapter 6, for exploring first.
     """
 
     solver: Solver = MaxDiversity()
@@ -223,9 +205,6 @@ class ABPNaive(_Reduction):
     References:
         Strehl, Mesterharm, Littman and Hirsh (2006), Experience-efficient learning in associative bandit problems,
         ICML, section 6.
-
-        Lattimore and Szepesvári (2020),
-        [Bandit Algorithms](https://tor-lattimore.com/downloads/book/book.pdf), chapter 6, for exploring first.
     """
 
     pulls: int = 200

@@ -2,7 +2,7 @@
 
 import jax.numpy as jnp
 
-from jaxbandit.core.records import Feedback
+from jaxbandit import Feedback
 from jaxbandit.learners.contextual.pacbayes import PACBayes, PACBayesState
 
 

@@ -8,19 +8,18 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxbandit import sampling
-from jaxbandit.core import checks
-from jaxbandit.core.arithmetic import divisor
-from jaxbandit.core.protocols import Learner
-from jaxbandit.core.ranges import bounded
-from jaxbandit.core.records import Decision, Feedback, Observation, Spec
-from jaxbandit.core.summation import Sum
-from jaxbandit.hypotheses import HypothesisClass, answers
-from jaxbandit.hypotheses.base import check_problem
-from jaxbandit.sampling.arms import is_arm
+from jaxbandit import Decision, Feedback, Learner, Observation, Spec, Sum, bounded, checks, sampling
+from jaxbandit.hypotheses import HypothesisClass
+from jaxbandit.learners.contextual._policies import (
+    check_class,
+    check_table_fits,
+    checked_table,
+    class_advice,
+    class_size,
+)
+from jaxbandit.numerics import divisor
+from jaxbandit.sampling import is_arm
 from jaxbandit.typing import ArrayLike, Key
-
-MAX_POLICIES = 1_000_000
 
 
 class EXP4P(Learner):
@@ -81,13 +80,13 @@ class EXP4P(Learner):
         if isinstance(self.policies, type):
             checks.instance("policies", self.policies, HypothesisClass, "hypotheses.Conjunctions(2)")
         if not (isinstance(self.policies, HypothesisClass) or callable(self.policies)):
-            self.set_fields(policies=_checked_table(self.policies))
+            self.set_fields(policies=checked_table(self.policies))
 
     def prepare(self, spec: Spec, horizon: int) -> Learner:
         if isinstance(self.policies, HypothesisClass):
-            _check_class(self.policies, spec)
+            check_class(self.policies, spec)
         elif not callable(self.policies):
-            _check_table_fits(self.policies, spec)
+            check_table_fits(self.policies, spec)
         if self.floor is not None and not checks.is_traced(self.floor) and self.floor > 1 / spec.arms:
             raise ValueError(f"floor must be in (0, 1/{spec.arms}] with {spec.arms} arms, got {self.floor}")
         count, scale = self._count(spec), spec.arms * horizon
@@ -100,7 +99,7 @@ class EXP4P(Learner):
     def _count(self, spec: Spec) -> int:
         """The number of policies, including the uniform one."""
         if isinstance(self.policies, HypothesisClass):
-            return _class_size(self.policies, spec) + 1
+            return class_size(self.policies, spec) + 1
         shape = (spec.arms, spec.features) if spec.per_arm else (spec.features,)
         placeholder = Observation(
             np.int32(1),
@@ -113,11 +112,7 @@ class EXP4P(Learner):
     def _given_advice(self, obs: Observation, arms: int) -> Array:
         """Each given policy's distribution over all arms, of shape (policies, arms)."""
         if isinstance(self.policies, HypothesisClass):
-            members = self.policies.members(len(obs.features))
-            holds = jax.vmap(lambda member: answers.ask(self.policies, member, obs.features))(members)
-            where_true, elsewhere = np.nonzero(~np.eye(arms, dtype=bool))
-            chosen = jnp.where(holds.astype(bool)[:, None], where_true[None], elsewhere[None])
-            return answers.guarded(holds, jax.nn.one_hot(jnp.append(chosen, np.arange(arms)), arms, dtype=float))
+            return class_advice(self.policies, obs.features, arms)
         if callable(self.policies):
             advice = jnp.asarray(self.policies(obs), float)
             if advice.ndim != 2 or advice.shape[1] != arms or not len(advice):
@@ -153,45 +148,3 @@ class EXP4P(Learner):
         rewards = jnp.where(is_arm(feedback.action, len(probabilities)), feedback.reward, 0)
         gains = jnp.where(probabilities > 0, (rewards + self.bonus) / divisor(probabilities), 0)
         return state.add(self.floor * (self._advice(feedback.obs, len(probabilities)) * gains[None]).sum(axis=1) / 2)
-
-
-def _checked_table(policies: ArrayLike) -> np.ndarray:
-    if checks.ndim(policies) == 3:
-        table = checks.array("policies", policies, ("policies", "contexts", "arms"), 0, 1)
-        if not checks.is_traced(table) and (bad := abs(table.sum(axis=2) - 1) > 1e-5).any():
-            raise ValueError(f"policies{np.argwhere(bad)[0].tolist()} must sum to 1, got {table[bad][0].sum():g}")
-        return table
-    table = checks.array("policies", policies, ("policies", "contexts"), 0)
-    if not checks.is_traced(table) and (bad := table % 1 > 0).any():
-        raise ValueError(f"policies{np.argwhere(bad)[0].tolist()} must be an arm's number, got {table[bad][0]:g}")
-    return table
-
-
-def _check_table_fits(table: ArrayLike, spec: Spec) -> None:
-    shape = np.shape(table)
-    if shape[1] != spec.contexts:
-        raise ValueError(f"policies covers {shape[1]} contexts, but the environment has {spec.contexts or 0}")
-    if len(shape) == 3 and shape[2] != spec.arms:
-        raise ValueError(f"policies covers {shape[2]} arms, but the environment has {spec.arms}")
-    if len(shape) == 2 and not checks.is_traced(table) and np.max(table) >= spec.arms:
-        raise ValueError(f"policies must name arms from 0 to {spec.arms - 1}, got {np.max(table):g}")
-
-
-def _class_size(rules: HypothesisClass, spec: Spec) -> int:
-    return rules.size(spec.features or 0) * spec.arms * (spec.arms - 1) + spec.arms
-
-
-def _check_class(rules: HypothesisClass, spec: Spec) -> None:
-    if spec.features is None or spec.per_arm:
-        raise ValueError(
-            f"policies={rules} needs an environment that gives one vector of features per round, such as "
-            "envs.Associative"
-        )
-    check_problem(rules, spec)
-    count = _class_size(rules, spec)
-    if count > MAX_POLICIES:
-        raise ValueError(
-            f"policies={rules} gives {count:,} policies on {spec.arms} arms, but at most {MAX_POLICIES:,} are allowed. "
-            "Use a smaller hypothesis class."
-        )
-    rules._try_holds(answers.trial_inputs(spec))

@@ -6,14 +6,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxbandit import sampling
-from jaxbandit.core.fusion import jitted
-from jaxbandit.core.protocols import Learner
-from jaxbandit.core.ranges import bounded
-from jaxbandit.core.records import Decision, Feedback, Observation, Spec
-from jaxbandit.core.summation import Sum
-from jaxbandit.learners.bases import DistributionLearner, ScoreLearner
-from jaxbandit.sampling.arms import epsilon_greedy, is_arm
+from jaxbandit import Decision, Feedback, Learner, Observation, Spec, Sum, bounded, sampling
+from jaxbandit.learners import DistributionLearner, ScoreLearner
+from jaxbandit.sampling import epsilon_greedy, is_arm
 from jaxbandit.typing import Key
 
 # If x' A^-1 x is above this value, an update changes the root by about a thousand times its rounding error.
@@ -50,22 +45,22 @@ class Ridge(NamedTuple):
         root = jnp.eye(features, dtype=float) / jnp.sqrt(ridge)
         return cls(Sum.zeros((models, features)), jnp.tile(root, (models, 1, 1)))
 
-    @jitted
+    @jax.jit
     def mean(self, x: Array) -> Array:
         """Each arm's predicted reward."""
         return (self.weights.value * jnp.atleast_2d(x)).sum(axis=-1)
 
-    @jitted
+    @jax.jit
     def whitened(self, x: Array) -> Array:
         """The product of `root` and `x` for each arm. Its length is that arm's `width`."""
         return x @ self.root[0].T if x.ndim == 2 else self.root @ x
 
-    @jitted
+    @jax.jit
     def width(self, x: Array) -> Array:
         """Each arm's confidence width, sqrt(x' A^-1 x)."""
         return jnp.sqrt(jnp.square(self.whitened(x)).sum(axis=-1))
 
-    @jitted
+    @jax.jit
     def add(self, features: Array, action: Array, reward: Array, t: Array | None = None) -> "Ridge":
         """The regression after adding the example of round `t`."""
         model, x = (0, features[action]) if features.ndim == 2 else (action, features)
@@ -200,11 +195,9 @@ class LinEpsilonGreedy(_RidgeLearner, DistributionLearner):
     r"""Usually plays the best arm under a linear model of the rewards, and sometimes a random arm.
 
     With probability $\epsilon$, it plays a uniformly random arm. Otherwise it plays the arm with the largest prediction
-
-    $$\hat w^\top x,$$
-
-    where $x$ is the feature vector, and $\hat w$ is the ridge estimate of `LinUCB`. Each arm has its own model, unless
-    each arm has its own features. No intercept is added. The learner needs features, and accepts any real rewards.
+    $\hat w^\top x$, where $x$ is the feature vector, and $\hat w$ is the ridge estimate of `LinUCB`. Each arm has its
+    own model, unless each arm has its own features. No intercept is added. The learner needs features, and accepts any
+    real rewards.
 
     It is a version of the epoch-greedy algorithm with a constant rate of exploration.
 

@@ -4,15 +4,13 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxbandit.core.fusion import jitted
-from jaxbandit.core.protocols import Learner
-from jaxbandit.core.records import Feedback
+from jaxbandit import Feedback, Learner
 from jaxbandit.learners.contextual.linear import LinThompson, LinUCB, Ridge
 
 _NEWTON_STEPS = 32  # if the logit has a prior variance of v, about 3 + ln v steps are needed
 
 
-@jitted
+@jax.jit
 def _step(mean: Array, variance: Array, reward: Array) -> tuple[Array, Array]:
     """The error and the curvature for `Ridge.moved`, which then takes the logit to the mode of its posterior.
 

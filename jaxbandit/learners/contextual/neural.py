@@ -7,19 +7,23 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxbandit import regressors, sampling
-from jaxbandit.core import checks, networks
-from jaxbandit.core.arithmetic import divisor
-from jaxbandit.core.component import Room, derived
-from jaxbandit.core.fusion import jitted
-from jaxbandit.core.protocols import Learner
-from jaxbandit.core.ranges import bounded
-from jaxbandit.core.records import Decision, Feedback, Observation, Spec
-from jaxbandit.core.summation import Sum
+from jaxbandit import (
+    Decision,
+    Feedback,
+    Learner,
+    Observation,
+    Room,
+    Spec,
+    Sum,
+    bounded,
+    checks,
+    derived,
+    regressors,
+    sampling,
+)
 from jaxbandit.learners.contextual.linear import Ridge
-from jaxbandit.regressors import Fit
-from jaxbandit.sampling.beta import BetaNoise
-from jaxbandit.typing import Key
+from jaxbandit.numerics import divisor
+from jaxbandit.typing import Key, Noise, State
 
 
 class Posterior(NamedTuple):
@@ -29,7 +33,7 @@ class Posterior(NamedTuple):
     count: Array
     squares: Sum
 
-    @jitted
+    @jax.jit
     def add(self, z: Array, model: Array, reward: Array, t: Array) -> "Posterior":
         """The posterior after one more example."""
         ridge, count, squares = jax.tree.map(lambda models: models[model][None], self)
@@ -49,17 +53,11 @@ class Examples(NamedTuple):
 class NeuralLinearState(NamedTuple):
     """The network, the posterior on its last layer, the stored examples, and the number of examples `seen`."""
 
-    fit: Fit
+    fit: State
     posterior: Posterior
     examples: Examples
     seen: Array
     key: Key
-
-
-def _last_layer(fit: Fit, x: Array) -> Array:
-    """The outputs z of the last hidden layer, followed by a 1 for the intercept."""
-    hidden = networks.activations(fit.parameters[:-1], jnp.asarray(x, float))
-    return jnp.concatenate([hidden, jnp.ones((*hidden.shape[:-1], 1), float)], axis=-1)
 
 
 class NeuralLinear(Learner):
@@ -125,7 +123,12 @@ class NeuralLinear(Learner):
         rewards = horizon * (1 if spec.slate is None else spec.slate.size)
         return self.replace(memory=rewards) if self.memory is None else self
 
-    def _prior(self, fit: Fit) -> Posterior:
+    def _last_layer(self, fit: State, x: Array) -> Array:
+        """The outputs z of the last hidden layer, followed by a 1 for the intercept."""
+        hidden = self.network.last_hidden(fit, x)
+        return jnp.concatenate([hidden, jnp.ones((*hidden.shape[:-1], 1), float)], axis=-1)
+
+    def _prior(self, fit: State) -> Posterior:
         models, width = fit.parameters[-1].weights.shape
         return Posterior(Ridge.empty(models, width + 1, self.ridge), jnp.zeros(models, jnp.int32), Sum.zeros(models))
 
@@ -135,7 +138,7 @@ class NeuralLinear(Learner):
         examples = Examples(jnp.zeros((size, spec.features or 0)), jnp.zeros(size, jnp.int32), jnp.zeros(size))
         return NeuralLinearState(fit, self._prior(fit), examples, jnp.int32(0), batches)
 
-    def draw(self, spec: Spec, t: Array, key: Key) -> tuple[Array, Array, BetaNoise]:
+    def draw(self, spec: Spec, t: Array, key: Key) -> tuple[Array, Array, Noise]:
         tie, direction, length = jax.random.split(key, 3)
         # Separate models are independent, so one normal per arm gives the same distribution as a full weight vector.
         shape = (1, (spec.features, *self.network.hidden)[-1] + 1) if spec.per_arm else (spec.arms, 1)  # type: ignore[operator]
@@ -143,16 +146,16 @@ class NeuralLinear(Learner):
         directions = normals / divisor(jnp.linalg.norm(normals, axis=1, keepdims=True))
         return jax.random.uniform(tie, dtype=float), directions, sampling.beta_noise(length, shape[0])
 
-    def _sampled_means(self, state: NeuralLinearState, x: Array, directions: Array, noise: BetaNoise) -> Array:
+    def _sampled_means(self, state: NeuralLinearState, x: Array, directions: Array, noise: Noise) -> Array:
         """Each arm's reward under one draw of sigma and w."""
-        (ridge, count, squares), z = state.posterior, _last_layer(state.fit, x)
+        (ridge, count, squares), z = state.posterior, self._last_layer(state.fit, x)
         a, b = self.a + count.astype(float) / 2, self.b + squares.value / 2
         # sigma times the norm of d standard normals is distributed as sqrt(2 b X / (1 - X)), where X ~ Beta(d / 2, a).
         odds = jnp.exp(sampling.beta_logit(jnp.full_like(a, directions.shape[1] / 2), lax.stop_gradient(a), noise))
         spread = ridge.whitened(z) @ directions[0] if z.ndim == 2 else ridge.width(z) * directions[:, 0]
         return ridge.mean(z) + jnp.sqrt(2 * b * odds) * spread
 
-    def act(self, state: NeuralLinearState, obs: Observation, noise: tuple[Array, Array, BetaNoise]) -> Decision:
+    def act(self, state: NeuralLinearState, obs: Observation, noise: tuple[Array, Array, Noise]) -> Decision:
         return Decision(sampling.argmax(self._sampled_means(state, obs.features, *noise[1:]), noise[0], obs.available))
 
     def update(self, state: NeuralLinearState, feedback: Feedback) -> NeuralLinearState:
@@ -169,7 +172,7 @@ class NeuralLinear(Learner):
         examples = jax.tree.map(lambda ring, row: ring.at[place].set(row), state.examples, new)
         kept, key = jnp.minimum(seen, self.memory), jax.random.fold_in(state.key, seen)
 
-        def train(step: Array, fit: Fit) -> Fit:
+        def train(step: Array, fit: State) -> State:
             # The modulo has a bias of kept / 2^32. `randint` has none, but compiles the generator three more times.
             rows = jax.random.bits(jax.random.fold_in(key, step), (self.batch,), jnp.uint32) % kept.astype(jnp.uint32)
             return self.network.update_batch(fit, *(column[rows] for column in examples))
@@ -183,6 +186,6 @@ class NeuralLinear(Learner):
 
         def add(row: Array, posterior: Posterior) -> Posterior:
             x, model, reward = (column[row] for column in examples)
-            return posterior.add(_last_layer(fit, x), model, reward, row)
+            return posterior.add(self._last_layer(fit, x), model, reward, row)
 
         return NeuralLinearState(fit, lax.fori_loop(first, last, add, posterior), examples, seen, state.key)

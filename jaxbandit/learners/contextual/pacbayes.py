@@ -8,17 +8,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxbandit import sampling, theory
-from jaxbandit.core import checks
-from jaxbandit.core.arithmetic import divisor, nan_unless, xlogy
-from jaxbandit.core.fusion import jitted
-from jaxbandit.core.protocols import Learner
-from jaxbandit.core.ranges import bounded
-from jaxbandit.core.records import Decision, Feedback, Observation, Spec
-from jaxbandit.core.summation import Sum
+from jaxbandit import Decision, Feedback, Learner, Observation, Spec, Sum, bounded, checks, sampling, theory
 from jaxbandit.engine.rounds import checks_probabilities
+from jaxbandit.numerics import divisor, nan_unless, xlogy
 from jaxbandit.schedules import ConjecturedGamma, CubeRoot, Moment
-from jaxbandit.theory.policies import exponential_weights
+from jaxbandit.theory import exponential_weights
 from jaxbandit.typing import Key
 
 _MIN_PRIOR = 1e-30  # otherwise the prior of an arm that is masked for long enough would round to 0
@@ -35,7 +29,7 @@ class PACBayesState(NamedTuple):
     information: Array | None  # the running average, kept only if the gamma rule uses it
 
 
-@jitted
+@jax.jit
 def exponential_policy(prior: Array, sums: Array, rate: Array, available: Array | None = None) -> Array:
     """Equation 1 for one context: the distribution that is proportional to `prior * exp(rate * sums)`."""
     return exponential_weights(prior if available is None else jnp.maximum(prior, _MIN_PRIOR), sums, rate, available)

@@ -2,19 +2,15 @@
 
 import dataclasses
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxbandit import regressors, sampling
-from jaxbandit.core import checks
-from jaxbandit.core.fusion import jitted
-from jaxbandit.core.protocols import Learner
-from jaxbandit.core.ranges import bounded
-from jaxbandit.core.records import Feedback, Observation, Spec
-from jaxbandit.learners.bases import DistributionLearner
-from jaxbandit.regressors import Fit, Regressor
-from jaxbandit.sampling.arms import epsilon_greedy
-from jaxbandit.typing import Key
+from jaxbandit import Feedback, Learner, Observation, Spec, bounded, checks, regressors, sampling
+from jaxbandit.learners import DistributionLearner
+from jaxbandit.regressors import Regressor
+from jaxbandit.sampling import epsilon_greedy
+from jaxbandit.typing import Key, State
 
 
 class _RegressorLearner(DistributionLearner):
@@ -37,14 +33,14 @@ class _RegressorLearner(DistributionLearner):
             )
         return self
 
-    def init(self, spec: Spec, key: Key) -> Fit:
+    def init(self, spec: Spec, key: Key) -> State:
         return self.regressor.init(spec, key)
 
-    def update(self, state: Fit, feedback: Feedback) -> Fit:
+    def update(self, state: State, feedback: Feedback) -> State:
         return self.regressor.update(state, feedback.obs.features, feedback.action, feedback.reward)
 
 
-@jitted
+@jax.jit
 def _inverse_gaps(predictions: Array, gamma: Array, available: Array | None) -> Array:
     offered = jnp.ones(len(predictions), bool) if available is None else available
     gaps = jnp.where(offered, jnp.where(offered, predictions, -jnp.inf).max() - predictions, 0)
@@ -87,7 +83,7 @@ class SquareCB(_RegressorLearner):
     gamma: float = bounded(default=10.0, at_least=0)
     exponent: float = bounded(default=0.5, at_least=0, at_most=1)
 
-    def probabilities(self, state: Fit, obs: Observation) -> Array:
+    def probabilities(self, state: State, obs: Observation) -> Array:
         predictions = self.regressor.predict(state, obs.features)
         gamma = self.gamma * jnp.asarray(obs.t, float) ** self.exponent
         return _inverse_gaps(predictions, gamma, obs.available)
@@ -96,12 +92,9 @@ class SquareCB(_RegressorLearner):
 class RegressorEpsilonGreedy(_RegressorLearner):
     r"""Usually plays the arm with the highest predicted reward, and sometimes a random arm.
 
-    With probability $\epsilon$, it plays a uniformly random arm. Otherwise it plays
-
-    $$\arg\max_a \hat y_a,$$
-
-    where $\hat y_a$ is the regressor's prediction for arm $a$. Unlike in the paper, the regression has no importance
-    weights. The learner needs features, and accepts the same rewards as its regressor.
+    With probability $\epsilon$, it plays a uniformly random arm. Otherwise it plays the arm with the regressor's
+    highest prediction. Unlike in the paper, the regression has no importance weights. The learner needs features, and
+    accepts the same rewards as its regressor.
 
     Args:
         epsilon: The probability $\epsilon$ of playing a random arm, in $[0, 1]$.
@@ -124,6 +117,6 @@ class RegressorEpsilonGreedy(_RegressorLearner):
 
     epsilon: float = bounded(default=0.1, at_least=0, at_most=1)
 
-    def probabilities(self, state: Fit, obs: Observation) -> Array:
+    def probabilities(self, state: State, obs: Observation) -> Array:
         predictions = self.regressor.predict(state, obs.features)
         return epsilon_greedy(predictions, self.epsilon, obs.available)

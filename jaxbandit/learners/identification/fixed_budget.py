@@ -8,14 +8,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxbandit.core import checks
-from jaxbandit.core.arithmetic import divisor
-from jaxbandit.core.protocols import Identifier, Learner
-from jaxbandit.core.ranges import bounded
-from jaxbandit.core.records import Feedback, Observation, Spec
-from jaxbandit.learners.bases import ArmStats, IndexLearner, ScoreLearner
-from jaxbandit.learners.identification.candidates import by_mean, least_pulled, require_two_arms, worst
-from jaxbandit.sampling.arms import is_arm
+from jaxbandit import Feedback, Identifier, Learner, Observation, Spec, bounded, checks
+from jaxbandit.learners import ArmStats, IndexLearner, ScoreLearner
+from jaxbandit.learners.identification._candidates import by_mean, least_pulled, require_two_arms, worst
+from jaxbandit.numerics import divisor
+from jaxbandit.sampling import is_arm
 from jaxbandit.typing import Key
 
 
@@ -105,7 +102,7 @@ class Elimination(ScoreLearner, Identifier):
         """The number of arms and the end of the phase that follows `seen` rewards. Empty phases are skipped."""
         sizes, pulls = self._phases(arms)
         ends = jnp.cumsum(sizes * pulls, dtype=jnp.int32)
-        return jnp.where(ends > seen, sizes, 1).max(), jnp.where(ends > seen, ends, checks.INT32_MAX).min()
+        return jnp.where(ends > seen, sizes, 1).max(), jnp.where(ends > seen, ends, 2**31 - 1).min()
 
     def init(self, spec: Spec, key: Key) -> Phase:
         ties, seen = jax.random.uniform(key, (spec.arms,), float), jnp.int32(0)

@@ -4,10 +4,10 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxbandit import sampling
-from jaxbandit.core.arithmetic import divisor
-from jaxbandit.learners.bases import ArmStats
-from jaxbandit.learners.identification.fixed_confidence import Staged, lead
-from jaxbandit.sampling.arms import is_arm
+from jaxbandit.learners import ArmStats
+from jaxbandit.learners.identification._fixed_confidence import Staged, is_ahead
+from jaxbandit.numerics import divisor
+from jaxbandit.sampling import is_arm
 
 
 class KLLUCB(Staged):
@@ -53,5 +53,5 @@ class KLLUCB(Staged):
         upper = jnp.where(leader, -jnp.inf, self._family.upper(arms.mean, budget))
         challenger = is_arm(sampling.argmax(upper, ties[1]), len(candidates))
         separated = self._family.lower(arms.mean[best], budget[best]) > upper.max()
-        separated &= (leader | (lead(arms.mean[best], arms.mean) > 0)).all()
+        separated &= (leader | is_ahead(arms.mean[best], arms.mean)).all()
         return leader | ~separated, leader | challenger

@@ -2,13 +2,12 @@
 
 from jax import Array
 
-from jaxbandit import sampling
-from jaxbandit.core import checks
-from jaxbandit.core.arithmetic import divisor
-from jaxbandit.learners.bases import ArmStats
-from jaxbandit.learners.identification.candidates import worst
-from jaxbandit.learners.identification.fixed_confidence import Staged, evidence, lead
-from jaxbandit.sampling.arms import is_arm
+from jaxbandit import checks, sampling
+from jaxbandit.learners import ArmStats
+from jaxbandit.learners.identification._candidates import worst
+from jaxbandit.learners.identification._fixed_confidence import Staged, is_ahead
+from jaxbandit.numerics import divisor
+from jaxbandit.sampling import is_arm
 
 
 class Racing(Staged):
@@ -56,9 +55,9 @@ class Racing(Staged):
         family, beta, mean, pulls = self._family, self._beta(arms), arms.mean, arms.pulls
         b, w = sampling.argmax(mean, ties[0], candidates), worst(arms, candidates, ties[1])
         if self.rule == "chernoff":
-            beaten = evidence(family, mean[b], pulls[b], mean[w], pulls[w]) > beta
+            beaten = family.evidence(mean[b], pulls[b], mean[w], pulls[w]) > beta
         else:
             low, high = family.lower(mean[b], beta / divisor(pulls[b])), family.upper(mean[w], beta / divisor(pulls[w]))
-            beaten = (low > high) & (lead(mean[b], mean[w]) > 0)
+            beaten = (low > high) & is_ahead(mean[b], mean[w])
         remaining = candidates & ~(beaten & is_arm(w, len(candidates)))
         return remaining, remaining

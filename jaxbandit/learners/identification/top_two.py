@@ -4,13 +4,11 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxbandit import sampling
-from jaxbandit.core.arithmetic import divisor
-from jaxbandit.core.ranges import bounded
-from jaxbandit.core.records import Decision, Observation, Spec
-from jaxbandit.learners.bases import ArmStats
-from jaxbandit.learners.identification.fixed_confidence import FixedConfidence, evidence
-from jaxbandit.sampling.arms import is_arm
+from jaxbandit import Decision, Observation, Spec, bounded, sampling
+from jaxbandit.learners import ArmStats
+from jaxbandit.learners.identification._fixed_confidence import FixedConfidence
+from jaxbandit.numerics import divisor
+from jaxbandit.sampling import is_arm
 from jaxbandit.typing import Key
 
 
@@ -83,6 +81,6 @@ class TopTwoThompson(FixedConfidence):
 
         # The loop also makes the first draw, which picks the leader, so that the sampler is compiled only once.
         _, leader, latest = lax.while_loop(undecided, redraw, (jnp.int32(0),) * 3)
-        z = evidence(self._family, state.mean[leader], state.pulls[leader], state.mean, state.pulls)
+        z = self._family.evidence(state.mean[leader], state.pulls[leader], state.mean, state.pulls)
         closest = sampling.argmax(jnp.where(is_arm(leader, len(z)), -jnp.inf, -z), tie, obs.available)
         return Decision(jnp.where(challenged & (latest == leader), closest, latest))

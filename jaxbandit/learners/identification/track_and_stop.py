@@ -3,12 +3,10 @@
 import jax.numpy as jnp
 from jax import Array
 
-from jaxbandit.core import checks
-from jaxbandit.core.fusion import once
-from jaxbandit.core.records import Observation
-from jaxbandit.learners.bases import ArmStats, ScoreLearner
-from jaxbandit.learners.identification.fixed_confidence import FixedConfidence, evidence_for_leader
-from jaxbandit.theory.identification import solve_weights
+from jaxbandit import Observation, checks
+from jaxbandit.learners import ArmStats, ScoreLearner
+from jaxbandit.learners.identification._fixed_confidence import FixedConfidence, evidence_for_leader
+from jaxbandit.numerics import once
 
 
 class TrackAndStop(FixedConfidence, ScoreLearner):
@@ -62,7 +60,7 @@ class TrackAndStop(FixedConfidence, ScoreLearner):
         mean, pulls = once(state.mean), state.pulls.astype(float)
         t, gaps = pulls.sum(), mean.max() - mean
         offered = True if obs.available is None else obs.available
-        weights, _ = solve_weights(self._family, mean.max(), gaps)
+        weights = self._optimal_weights(mean.max(), gaps)
         scores = t * weights - pulls
         if self.rule == "best-challenger":
             leader = gaps == 0

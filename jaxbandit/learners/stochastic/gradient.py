@@ -7,13 +7,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxbandit.core import checks
-from jaxbandit.core.arithmetic import divisor
-from jaxbandit.core.ranges import bounded
-from jaxbandit.core.records import Feedback, Observation, Spec
-from jaxbandit.core.summation import Sum
-from jaxbandit.learners.bases import DistributionLearner
-from jaxbandit.sampling.arms import is_arm
+from jaxbandit import Feedback, Observation, Spec, Sum, bounded, checks
+from jaxbandit.learners import DistributionLearner
+from jaxbandit.numerics import divisor
+from jaxbandit.sampling import is_arm
 from jaxbandit.typing import Key
 
 if TYPE_CHECKING:

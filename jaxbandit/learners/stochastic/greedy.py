@@ -7,14 +7,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxbandit import sampling
-from jaxbandit.core import checks
-from jaxbandit.core.arithmetic import nan_unless
-from jaxbandit.core.protocols import Learner
-from jaxbandit.core.ranges import bounded
-from jaxbandit.core.records import Feedback, Observation, Spec
-from jaxbandit.learners.bases import ArmStats, DistributionLearner, ScoreLearner
-from jaxbandit.sampling.arms import epsilon_greedy
+from jaxbandit import Feedback, Learner, Observation, Spec, bounded, checks, sampling
+from jaxbandit.learners import ArmStats, DistributionLearner, ScoreLearner
+from jaxbandit.numerics import nan_unless
+from jaxbandit.sampling import epsilon_greedy
 from jaxbandit.schedules import InverseTime
 
 
@@ -107,14 +103,10 @@ class Softmax(DistributionLearner):
 
 
 class ExploreThenCommit(ScoreLearner):
-    r"""Plays each arm a fixed number of times, and then always plays the arm that did best.
+    """Plays each arm a fixed number of times, and then always plays the arm that did best.
 
-    It first plays each arm $m$ times, in random order. In every later round it plays
-
-    $$\arg\max_a \hat\mu_a,$$
-
-    where $\hat\mu_a$ is the mean of the first $m$ rewards of arm $a$. Later rewards are ignored. Arms that tie share
-    the later rounds at random.
+    It first plays each arm $m$ times, in random order. In every later round, it plays the arm whose first $m$ rewards
+    had the largest mean. Later rewards are ignored. Arms that tie share the later rounds at random.
 
     It accepts any real rewards, and reads no side information.
 

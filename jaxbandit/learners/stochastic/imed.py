@@ -3,9 +3,9 @@
 import jax.numpy as jnp
 from jax import Array
 
-from jaxbandit.core.arithmetic import divisor, xlog1py
-from jaxbandit.core.records import Observation
-from jaxbandit.learners.bases import ArmStats, ScoreLearner
+from jaxbandit import Observation
+from jaxbandit.learners import ArmStats, ScoreLearner
+from jaxbandit.numerics import divisor, xlog1py
 
 
 class IMED(ScoreLearner):

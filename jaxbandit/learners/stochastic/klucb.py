@@ -3,12 +3,10 @@
 import jax.numpy as jnp
 from jax import Array
 
-from jaxbandit.core import checks
-from jaxbandit.core.arithmetic import divisor
-from jaxbandit.core.component import static
-from jaxbandit.core.ranges import bounded
-from jaxbandit.learners.bases import ArmStats, IndexLearner
-from jaxbandit.theory.families import family_of, kl_upper_bound
+from jaxbandit import bounded, checks, static
+from jaxbandit.learners import ArmStats, IndexLearner
+from jaxbandit.numerics import divisor
+from jaxbandit.theory import family_of, kl_upper_bound
 
 
 def _log_log(t: Array) -> Array:

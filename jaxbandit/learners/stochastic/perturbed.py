@@ -4,14 +4,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxbandit import sampling
-from jaxbandit.core.arithmetic import divisor
-from jaxbandit.core.protocols import Learner
-from jaxbandit.core.ranges import bounded
-from jaxbandit.core.records import Decision, Feedback, Observation, Spec
-from jaxbandit.learners.bases import ArmStats
-from jaxbandit.sampling.binomial import BinomialNoise, binomial_noise, fair_binomial
-from jaxbandit.typing import Key
+from jaxbandit import Decision, Feedback, Learner, Observation, Spec, bounded, sampling
+from jaxbandit.learners import ArmStats
+from jaxbandit.numerics import divisor
+from jaxbandit.typing import Key, Noise
 
 
 def _ceil(x: Array) -> Array:
@@ -56,15 +52,15 @@ class PerturbedHistory(Learner):
     def init(self, spec: Spec, key: Key) -> ArmStats:
         return ArmStats.empty(spec.arms)
 
-    def draw(self, spec: Spec, t: Array, key: Key) -> tuple[BinomialNoise, Array]:
+    def draw(self, spec: Spec, t: Array, key: Key) -> tuple[Noise, Array]:
         coins, tie = jax.random.split(key)
-        return binomial_noise(coins, spec.arms), jax.random.uniform(tie, dtype=float)
+        return sampling.binomial_noise(coins, spec.arms), jax.random.uniform(tie, dtype=float)
 
-    def act(self, state: ArmStats, obs: Observation, noise: tuple[BinomialNoise, Array]) -> Decision:
+    def act(self, state: ArmStats, obs: Observation, noise: tuple[Noise, Array]) -> Decision:
         coins, tie = noise
         pulls = state.pulls.astype(float)
         flips = _ceil(self.a * pulls)
-        scores = (state.total.value + fair_binomial(flips, coins)) / divisor(pulls + flips)
+        scores = (state.total.value + sampling.fair_binomial(flips, coins)) / divisor(pulls + flips)
         return Decision(sampling.argmax(jnp.where(pulls > 0, scores, jnp.inf), tie, obs.available))
 
     def update(self, state: ArmStats, feedback: Feedback) -> ArmStats:

@@ -3,11 +3,9 @@
 import jax.numpy as jnp
 from jax import Array
 
-from jaxbandit.core.arithmetic import divisor
-from jaxbandit.core.protocols import Learner
-from jaxbandit.core.ranges import bounded
-from jaxbandit.core.records import Spec
-from jaxbandit.learners.bases import ArmMoments, ArmStats, IndexLearner
+from jaxbandit import Learner, Spec, bounded
+from jaxbandit.learners import ArmMoments, ArmStats, IndexLearner
+from jaxbandit.numerics import divisor
 from jaxbandit.typing import Key
 
 

@@ -3,10 +3,8 @@
 import jax.numpy as jnp
 from jax import Array
 
-from jaxbandit import sampling
-from jaxbandit.core.protocols import Learner
-from jaxbandit.core.records import Spec
-from jaxbandit.learners.bases import ArmStats
+from jaxbandit import Learner, Spec, sampling
+from jaxbandit.learners import ArmStats
 
 
 def require_two_arms(learner: Learner, spec: Spec) -> None:

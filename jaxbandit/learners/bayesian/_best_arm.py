@@ -17,8 +17,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxbandit.core.fusion import once
-from jaxbandit.learners.bayesian.posterior import Posterior
+from jaxbandit.learners.bayesian._posterior import Posterior
+from jaxbandit.numerics import once
 
 _MIN_CHANCE = 1e-30  # near the smallest float32
 

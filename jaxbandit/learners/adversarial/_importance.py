@@ -2,13 +2,12 @@
 
 import math
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxbandit.core.fusion import jitted
-from jaxbandit.core.records import Feedback
-from jaxbandit.core.summation import Sum
-from jaxbandit.sampling.arms import is_arm
+from jaxbandit import Feedback, Sum
+from jaxbandit.sampling import is_arm
 
 
 def round_gains(feedback: Feedback, arms: int, gain: Array, learner_gain: Array) -> Array:
@@ -31,7 +30,7 @@ def masked(values: Array, available: Array | None, fill: float = 0) -> Array:
     return values if available is None else jnp.where(available, values, fill)
 
 
-@jitted
+@jax.jit
 def gaps_to_best(gains: Sum, available: Array | None) -> Array:
     """How far each arm is behind the best available arm, or 0 if it is unavailable. Accurate even for large sums."""
     return masked((masked(gains.value, available, -jnp.inf).max() - gains.value) + gains.error, available)
@@ -42,7 +41,7 @@ def log_arms(arms: int) -> float:
     return math.log(max(arms, 2))
 
 
-@jitted
+@jax.jit
 def floored_softmax(gains: Sum, rate: Array, floors: Array, available: Array | None) -> Array:
     """(1 - sum(floors)) softmax(rate gains) + floors, over the available arms. `floors` may be one number."""
     gaps = gaps_to_best(gains, available)

@@ -9,49 +9,29 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxbandit import sampling
-from jaxbandit.core import checks
-from jaxbandit.core.arithmetic import divisor
-from jaxbandit.core.fusion import jitted, once
-from jaxbandit.core.protocols import Identifier, Learner
-from jaxbandit.core.ranges import bounded
-from jaxbandit.core.records import Decision, Feedback, Observation, Spec
+from jaxbandit import Decision, Feedback, Identifier, Learner, Observation, Spec, bounded, checks, sampling
+from jaxbandit.core.arithmetic import lead
 from jaxbandit.engine.rounds import checks_probabilities
-from jaxbandit.learners.bases import ArmStats
-from jaxbandit.learners.identification.candidates import by_mean, least_pulled, require_two_arms
-from jaxbandit.sampling.arms import is_arm
-from jaxbandit.theory import thresholds
-from jaxbandit.theory.families import Family, family_of
+from jaxbandit.learners import ArmStats
+from jaxbandit.learners.identification import _thresholds as thresholds
+from jaxbandit.learners.identification._candidates import by_mean, least_pulled, require_two_arms
+from jaxbandit.numerics import divisor, once
+from jaxbandit.sampling import is_arm
+from jaxbandit.theory import Family, family_of
+from jaxbandit.theory.identification import solve_weights
 from jaxbandit.typing import Key, State
 
 
-@jitted
-def lead(mean: Array, other_mean: Array) -> Array:
-    """How far `mean` is above `other_mean`, or 0 if rounding could explain that.
-
-    After enough pulls of two equal arms, a difference in the last digit would otherwise count as proof.
-    """
-    gap = mean - other_mean
-    return jnp.where(gap <= 4 * float(jnp.finfo(gap.dtype).eps) * abs(mean), 0, gap)
+def is_ahead(mean: Array, other_mean: Array) -> Array:
+    """Whether `mean` is above `other_mean` by more than rounding could explain."""
+    return lead(mean, other_mean) > 0
 
 
-@jitted
-def evidence(family: Family, mean: Array, pulls: Array, other_mean: Array, other_pulls: Array) -> Array:
-    r"""The log likelihood ratio for the claim that one arm is better than another. It is 0 unless `mean` is larger.
-
-    It equals $N \operatorname{KL}(\mu, m) + N' \operatorname{KL}(\mu', m)$, where the arms have means $\mu, \mu'$ and
-    pulls $N, N'$, and $m$ is the mean of the rewards of both arms together.
-    """
-    n, other_n = pulls.astype(float), other_pulls.astype(float)
-    step = lead(mean, other_mean) / divisor(n + other_n)
-    return once(n * family.divergence(mean, -other_n * step) + other_n * family.divergence(other_mean, n * step))
-
-
-@jitted
+@jax.jit
 def evidence_for_leader(family: Family, arms: ArmStats) -> Array:
     """The `evidence` for the arm with the largest mean reward, against each arm."""
     mean = once(arms.mean)
-    return evidence(family, mean.max(), jnp.where(mean == mean.max(), arms.pulls, 0).max(), mean, arms.pulls)
+    return family.evidence(mean.max(), jnp.where(mean == mean.max(), arms.pulls, 0).max(), mean, arms.pulls)
 
 
 class FixedConfidence(Identifier):
@@ -77,6 +57,10 @@ class FixedConfidence(Identifier):
     @property
     def _family(self) -> Family:
         return family_of(self.std)
+
+    def _optimal_weights(self, best: Array, gaps: Array) -> Array:
+        """`theory.optimal_weights` for the means `best - gaps`. Given as gaps, close means keep their precision."""
+        return solve_weights(self._family, best, gaps)[0]
 
     def _beta(self, arms: ArmStats) -> Array:
         """The stopping threshold. Its time is the number of rewards received, since rewards may arrive late."""

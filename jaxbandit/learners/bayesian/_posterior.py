@@ -9,13 +9,10 @@ from jax import Array
 from jax.scipy.special import ndtr, ndtri
 from numpy.typing import ArrayLike
 
-from jaxbandit.core import checks
-from jaxbandit.core.arithmetic import divisor
-from jaxbandit.core.protocols import Learner
-from jaxbandit.core.ranges import bounded
-from jaxbandit.core.records import Spec
-from jaxbandit.learners.bases import ArmStats
-from jaxbandit.theory import beta as logit_beta
+from jaxbandit import Learner, Spec, bounded, checks
+from jaxbandit.learners import ArmStats
+from jaxbandit.learners.bayesian import _logit_beta as logit_beta
+from jaxbandit.numerics import divisor
 
 PerArm: TypeAlias = float | ArrayLike
 """One number for all arms, or one per arm."""
@@ -35,6 +32,20 @@ def check_unused(name: str, value: PerArm | None, default: float | None, reason:
     if not checks.is_traced(value) and np.any(np.asarray(value) != default):
         shown = f"{value:g}" if isinstance(value, float) else np.asarray(value).tolist()
         raise ValueError(f"{name}={shown} has no effect {reason}")
+
+
+class Tallies(NamedTuple):
+    """Each arm's numbers of successes and failures, which is the state of `BetaThompson`.
+
+    `SlidingWindow` and `Discounted` accept any learner with this state.
+
+    Attributes:
+        wins: The number of successes of each arm, of shape `(arms,)`.
+        losses: The number of failures of each arm.
+    """
+
+    wins: Array
+    losses: Array
 
 
 class BetaPosterior(NamedTuple):

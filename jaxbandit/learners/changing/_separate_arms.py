@@ -8,9 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxbandit.core import checks
-from jaxbandit.core.protocols import Learner
-from jaxbandit.core.records import Feedback, Observation, Spec
+from jaxbandit import Feedback, Learner, Observation, Spec, checks
 from jaxbandit.engine import contract, rounds
 from jaxbandit.engine.keys import is_key
 from jaxbandit.engine.setup import as_arrays

@@ -6,18 +6,17 @@ Y is given as its `offset` from the mode ln(a / b), so that a narrow distributio
 
 import math
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 from jax.scipy.special import ndtri
-
-from jaxbandit.core.fusion import jitted
 
 _TERMS = 8  # of the continued fraction
 _MAX_STEPS = 20
 _STEP_TOLERANCE = 0.05  # in standard deviations. The error after a step is about its cube.
 
 
-@jitted
+@jax.jit
 def log_peak(a: Array, b: Array) -> Array:
     """The log density of Y at its mode, by Stirling's series at x + 2. `gammaln` loses too many digits in float32."""
 
@@ -30,7 +29,7 @@ def log_peak(a: Array, b: Array) -> Array:
     return jnp.log(factor) + remainder(n) - remainder(a) - remainder(b)
 
 
-@jitted
+@jax.jit
 def log_density(a: Array, b: Array, offset: Array) -> tuple[Array, Array]:
     """The log density of Y minus `log_peak`, and its slope, a - (a + b) X."""
     # Mirror the distribution so that the smaller shape comes first. The two terms that cancel are then smaller.
@@ -60,7 +59,7 @@ def _first_guess(a: Array, b: Array, z: Array) -> Array:
     return 2 * (z * jnp.sqrt(h * (1 + h * excess)) + (r - s) * (excess + 5 / 6 - 2 / 3 * h))
 
 
-@jitted
+@jax.jit
 def upper_logit(a: Array, b: Array, tail: Array) -> Array:
     """The value that Y exceeds with probability `tail`, which is at most 1/2. It has no gradient."""
     a, b, tail = lax.stop_gradient((a, b, tail))

@@ -7,11 +7,10 @@ the best arm ever exceeds the threshold is at most `delta`.
 import functools
 import math
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-
-from jaxbandit.core.fusion import jitted
 
 
 def heuristic(t: Array, delta: float) -> Array:
@@ -42,7 +41,7 @@ def _grid() -> tuple[np.ndarray, np.ndarray]:
     return rates, 2 * rates * (1 - np.log(4 * rates)) + np.log(zeta(2 * rates)) - np.log(1 - rates) / 2
 
 
-@jitted
+@jax.jit
 def _calibration(x: Array) -> Array:
     """C(x), the minimum of (g(l) + x) / l. The proof holds for every l, so a minimum over a grid is still valid."""
     rates, g = (jnp.asarray(column, float) for column in _grid())
