@@ -6,6 +6,7 @@ import inspect
 import math
 import re
 from collections.abc import Callable
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -69,7 +70,7 @@ def bounded(
 
 
 def _limit(unlimited: float, **options: float | None) -> float:
-    given = [checks.number(name, value) for name, value in options.items() if value not in (None, unlimited)]
+    given = [checks.number(name, value) for name, value in options.items() if value is not None]
     if len(given) > 1:
         raise TypeError(f"give {' or '.join(options)}, not both")
     return given[0] if given else unlimited
@@ -82,7 +83,7 @@ def read_annotations(cls: type) -> None:
             # Text is compared, because an annotation may be text that cannot be evaluated.
             text = annotation if isinstance(annotation, str) else inspect.formatannotation(annotation)
             types = frozenset(re.findall(r"\w+\b(?!\.)", re.sub(r"(?<=Callable)\[.*\]", "", text))) - {"Union"}
-            field.metadata = field.metadata | {"range": field.metadata["range"]._replace(types=types)}
+            field.metadata = MappingProxyType(field.metadata | {"range": field.metadata["range"]._replace(types=types)})
 
 
 def checking(init: Callable[..., None], fields: tuple[dataclasses.Field[Any], ...]) -> Callable[..., None]:

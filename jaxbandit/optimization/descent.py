@@ -14,16 +14,15 @@ from jax import Array
 from jaxbandit.backend import devices
 from jaxbandit.backend.engines import Context
 from jaxbandit.backend.plain import Executable
-from jaxbandit.backend.programs import shapes
-from jaxbandit.engine import dependence, faults, memory, rollout, rounds
+from jaxbandit.engine import faults, memory, rollout
 from jaxbandit.engine.frozen_draws import frozen_draws
 from jaxbandit.engine.identification import can_stop
 from jaxbandit.engine.mistakes import user_errors
 from jaxbandit.engine.retracing import uncached
 from jaxbandit.engine.setup import Setup
 from jaxbandit.optimization import differences, gradient
-from jaxbandit.optimization.parameters import Parameters
-from jaxbandit.results import ranking
+from jaxbandit.optimization.goals import goal_of
+from jaxbandit.optimization.parameters import DECLARE, Parameters
 from jaxbandit.typing import PyTree
 
 if TYPE_CHECKING:
@@ -63,8 +62,8 @@ class Report(NamedTuple):
     """What the host reads after a step.
 
     Attributes:
-        regrets: The regret on each problem, before the step.
-        rewards: The expected reward on each problem.
+        losses: What training lowers, on each problem, before the step.
+        finals: The final value of the variable on each problem.
         faults: The fault code of each problem.
         slopes: The largest absolute entry of each parameter's gradient.
         noise: The standard deviation of each derivative over the problems. It is None unless central differences could
@@ -72,8 +71,8 @@ class Report(NamedTuple):
         values: Each parameter after the step.
     """
 
-    regrets: Array
-    rewards: Array
+    losses: Array
+    finals: Array
     faults: Array
     slopes: Array
     noise: Array | None
@@ -84,7 +83,13 @@ class Descent:
     """A training in progress. It holds the current `learner`, the curve's `rows`, and the number of `skipped` steps."""
 
     def __init__(
-        self, parameters: Parameters, optimizer: optax.GradientTransformationExtraArgs, problems: int, seed: int
+        self,
+        parameters: Parameters,
+        optimizer: optax.GradientTransformationExtraArgs,
+        problems: int,
+        seed: int,
+        variable: str | None,
+        better: str | None,
     ) -> None:
         self._parameters, self._optimizer, self._problems, self._seed = parameters, optimizer, problems, seed
         self._name = type(parameters.given).__name__
@@ -98,10 +103,8 @@ class Descent:
                 f"optimize cannot train {self._name}, which has a stopping rule: its runs play different numbers of "
                 "rounds, so their regrets cannot be compared. Use jb.tune with variable='stopping_time' or 'error'."
             )
-        setup = rollout.ready(parameters.setup, parameters.horizon)
-        shapes(rounds.first_round, setup, np.int32(1))  # so that a mistake in the environment gets its message
-        self._reacts = dependence.reacts(setup)
-        self.variable = ranking.default_variable(self._reacts)
+        self._goal = goal_of(parameters, variable, better)
+        self.variable = self._goal.variable
         self._numbers = {
             f"learner.{one.name}" if one.name in (self.variable, "se") else one.name: index
             for index, one in enumerate(parameters.each)
@@ -137,20 +140,25 @@ class Descent:
             if (
                 report.noise is not None
                 and not report.faults.any()
-                and differences.exploded(report.noise, report.regrets)
+                and differences.exploded(report.noise, report.losses)
             ):
                 self.differences_from = index
                 next_position, next_state, report = step(index)
-            row = self._row(report, values)
             moving |= report.slopes != 0
             self._check(report, index, moving, patient=index + 1 < min(steps, _PATIENCE))
+            row = self._row(report, values)
             finite = all(np.isfinite(x).all() for x in (report.slopes, *report.values))
-            if finite:
-                state = next_state
-            if finite and parameters.allows(report.values):
-                position, values, self.learner = next_position, report.values, parameters.learner(report.values)
-            else:
+            if not finite:
                 self.skipped += 1
+            elif parameters.allows(report.values):
+                position, state, values = next_position, next_state, report.values
+            else:
+                (position, all_moved), state = parameters.towards(position, next_position), next_state
+                values = jax.device_get(parameters.values(position))
+                # A single number that rests at a limit is at its best. Several may be stuck at a limit that they share.
+                if not all_moved and sum(x.size for x in position) > 1:
+                    self.skipped += 1
+            self.learner = parameters.learner(values)
             self.rows.append(row)
             yield row
 
@@ -164,13 +172,13 @@ class Descent:
             slopes, each, noise = self._score_function(play, position)
         else:
             (slopes, each), noise = differences.slopes(play, position, offsets), None
-        extras = {"value": each.regret.mean(), "grad": slopes, "value_fn": lambda at: play(at).regret.mean()}
+        extras = {"value": each.loss.mean(), "grad": slopes, "value_fn": lambda at: play(at).loss.mean()}
         with jax.numpy_dtype_promotion("standard"):  # Adam raises a float to an integer power
             updates, state = self._optimizer.update(slopes, state, position, **extras)
         position = optax.apply_updates(position, updates)
         largest = jnp.stack([jnp.abs(slope).max() for slope in slopes])
         values = self._parameters.values(position)
-        return position, state, Report(each.regret, each.reward, each.fault, largest, noise, values)
+        return position, state, Report(each.loss, each.value, each.fault, largest, noise, values)
 
     def _play(self, setup: Setup, seeds: Array, position: list[Array], axis: int | None = None) -> gradient.Estimate:
         """Play the runs of every problem. With `axis=0`, each problem has its own copy of `position`."""
@@ -178,7 +186,7 @@ class Descent:
 
         def problem(position: list[Array], seeds: Array) -> gradient.Estimate:
             learner = rollout.ready(parameters.adapted(parameters.values(position)), parameters.horizon)
-            return gradient.estimate(setup._replace(learner=learner), parameters.horizon, seeds, self._reacts)
+            return gradient.estimate(setup._replace(learner=learner), parameters.horizon, seeds, self._goal)
 
         return uncached(jax.vmap(problem, (axis, 0)), position, seeds)
 
@@ -188,12 +196,12 @@ class Descent:
         """The gradient and the runs. If only single numbers are trained, also each derivative's standard deviation."""
         per_problem = not any(x.ndim for x in position)
 
-        def regret(position: list[Array]) -> tuple[Array, gradient.Estimate]:
+        def loss(position: list[Array]) -> tuple[Array, gradient.Estimate]:
             each = play(position, 0 if per_problem else None)
-            return each.regret.mean(), each
+            return each.loss.mean(), each
 
         copies = [jnp.full(self._problems, x) for x in position] if per_problem else position
-        value, backward, each = jax.vjp(regret, copies, has_aux=True)
+        value, backward, each = jax.vjp(loss, copies, has_aux=True)
         self._check_memory(backward)
         (slopes,) = backward(jnp.ones_like(value))
         if not per_problem:
@@ -216,17 +224,17 @@ class Descent:
         memory.check(rows + memory.size_of(kept), job, "Use fewer problems or a shorter horizon, or use jb.tune.")
 
     def _row(self, report: Report, values: list[np.ndarray]) -> dict[str, float]:
-        totals = np.asarray(report.rewards if self._reacts else report.regrets, np.float64)
+        totals = np.asarray(report.finals, np.float64)
         numbers = {name: float(values[index]) for name, index in self._numbers.items()}
         return {self.variable: totals.mean(), "se": totals.std(ddof=1) / np.sqrt(len(totals)), **numbers}
 
     def _check(self, report: Report, index: int, moving: np.ndarray, patient: bool) -> None:
-        """Raise if a run has a fault, if the first gradient is not finite, or if a field's gradient stays 0."""
+        """Raise for a fault, a variable or a first gradient that is not finite, or a gradient that stays 0."""
         if code := int(np.max(report.faults)):
-            advice = " If a setting has left its valid range, make __post_init__ raise an error for such values." * (
-                index > 0
-            )
+            advice = f" A setting may have left its valid range. {DECLARE}" if index else ""
             raise ValueError(f"{self.learner!r}, step {index}: {faults.EXPLANATIONS[faults.Fault(code)]}.{advice}")
+        if not np.isfinite(report.finals).all():
+            raise ValueError(f"{self.learner!r}, step {index}: variable {self.variable!r} is not finite in some runs")
         each = self._parameters.each
         if index == 0 and not (finite := np.isfinite(report.slopes)).all():
             raise ValueError(
@@ -238,6 +246,6 @@ class Descent:
         if without_gradient and not (with_gradient and patient):
             raise ValueError(
                 f"the probabilities of {self._name} give no gradient for {' or '.join(map(repr, without_gradient))}: "
-                "a small change does not affect them. This happens, for example, when a learner plays the arm with "
-                f"the top score. {_USE_TUNE}"
+                f"a small change does not affect them, or they do not affect {self.variable!r}. This happens, for "
+                f"example, when a learner plays the arm with the top score. {_USE_TUNE}"
             )

@@ -1,7 +1,7 @@
 """Central differences, which replace the score-function gradient of a few numbers when it explodes.
 
 If the state depends on past probabilities, as with importance weights, a derivative is multiplied in every round. The
-gradient stays unbiased, but its variance grows exponentially. A difference of two regrets is always bounded.
+gradient stays unbiased, but its variance grows exponentially. A difference of two losses is always bounded.
 """
 
 from collections.abc import Callable
@@ -15,12 +15,12 @@ from jaxbandit.optimization.gradient import Estimate
 from jaxbandit.optimization.parameters import Parameters
 
 _WIDTH = 0.2  # the step in a setting's unconstrained coordinate, which is about a fifth of its value
-_NOISE = 10  # The limit on the gradient's noise, as a multiple of the regret. Differences have several times less noise
+_NOISE = 10  # The limit on the gradient's noise, as a multiple of the loss. Differences have several times less noise
 
 
-def exploded(noise: np.ndarray, regrets: np.ndarray) -> bool:
-    """Whether any derivative's standard deviation, `noise`, is not finite or is much larger than the `regrets`."""
-    return not (noise <= _NOISE * np.sqrt(np.mean(np.square(regrets, dtype=np.float64)))).all()
+def exploded(noise: np.ndarray, losses: np.ndarray) -> bool:
+    """Whether any derivative's standard deviation, `noise`, is not finite or is much larger than the `losses`."""
+    return not (noise <= _NOISE * np.sqrt(np.mean(np.square(losses, dtype=np.float64)))).all()
 
 
 def offsets(parameters: Parameters, position: list[Array]) -> np.ndarray:
@@ -41,6 +41,6 @@ def slopes(
     below, above = offsets
     moves = jnp.concatenate([jnp.zeros_like(below)[None], jnp.diag(below), jnp.diag(above)])
     each = lax.map(lambda move: play(list(jnp.stack(position) + move)), moves)
-    low, high = each.regret[1:].mean(axis=1).reshape(2, -1)
+    low, high = each.loss[1:].mean(axis=1).reshape(2, -1)
     found = (high - low) / jnp.where(above > below, above - below, 1)
-    return list(found), Estimate(each.regret[0], each.fault.max(axis=0), each.reward[0])
+    return list(found), Estimate(each.loss[0], each.fault.max(axis=0), each.value[0])

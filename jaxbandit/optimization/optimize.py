@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,12 +12,12 @@ import pandas as pd
 
 from jaxbandit.backend.engines import Context
 from jaxbandit.core import checks
-from jaxbandit.core.protocols import Environment, Learner
+from jaxbandit.core.protocols import Environment, Learner, Metric
 from jaxbandit.optimization.descent import Descent, optimizer_for
-from jaxbandit.optimization.parameters import Parameters
+from jaxbandit.optimization.parameters import DECLARE, Parameters
 from jaxbandit.results import Result
 from jaxbandit.run import arguments
-from jaxbandit.run.arguments import Seeds
+from jaxbandit.run.arguments import Metrics, Seeds
 from jaxbandit.run.progress import progress_bar
 from jaxbandit.run.sweeps import simulate
 from jaxbandit.support.warn import warn
@@ -33,15 +33,15 @@ class Optimization:
 
     Attributes:
         learner: The trained learner.
-        curve: One row per `step`, counted from 0. It has the mean `regret` on that step's training problems, its
-            standard error `se`, and the value of each trained number at that step. If the environment reacts to the
-            learner's actions, it has the `reward` in place of the regret.
+        curve: One row per `step`, counted from 0. It has the mean of the variable, such as `regret`, on that step's
+            training problems, its standard error `se`, and the value of each trained number at that step.
         initial: The learner before training.
         env: The environment.
         horizon: The number of rounds.
         report_seeds: The seeds that `result` uses.
         differences_from: The step at which the gradient exploded and central differences took over, or None if that did
             not happen.
+        metrics: The metrics that `result` records, by name.
     """
 
     learner: Learner
@@ -51,6 +51,7 @@ class Optimization:
     horizon: int
     report_seeds: Sequence[int]
     differences_from: int | None
+    metrics: Mapping[str, Metric] | None = None
 
     @functools.cached_property
     def result(self) -> Result:
@@ -59,18 +60,18 @@ class Optimization:
         These are the numbers to report. They are computed on first use.
         """
         both = {"initial": self.initial, "trained": self.learner}
-        return simulate(self.env, both, horizon=self.horizon, seeds=self.report_seeds)
+        return simulate(self.env, both, horizon=self.horizon, seeds=self.report_seeds, metrics=self.metrics)
 
     def summary(self, variable: str | None = None) -> pd.DataFrame:
         """The final means and their intervals, before and after training, from `result`.
 
         Args:
-            variable: The variable of `result` to summarise.
+            variable: The variable of `result` to summarise. By default, it is the one that training improved.
         """
-        return self.result.summary(variable)
+        return self.result.summary(self.curve.columns[0] if variable is None else variable)
 
     def plot(self, variable: str | None = None, ax: Axes | None = None) -> Axes:
-        """Plots the training regret or reward, or one trained number, against the step.
+        """Plots the variable that training improved, or one trained number, against the step.
 
         Args:
             variable: A column of `curve`. By default, it is the first.
@@ -90,6 +91,9 @@ def optimize(
     fields: str | Sequence[str],
     *,
     horizon: int,
+    variable: str | None = None,
+    better: str | None = None,
+    metrics: Metrics | None = None,
     steps: int = 300,
     problems: int = 64,
     optimizer: optax.GradientTransformation | Callable[[float], optax.GradientTransformation] | None = None,
@@ -98,13 +102,20 @@ def optimize(
     report_seeds: Seeds = 10_000,
     progress: bool | None = None,
 ) -> Optimization:
-    """Trains a learner's settings by gradient descent, to lower its mean regret.
-
-    If the environment reacts to the learner's actions, training raises the mean reward instead.
+    r"""Trains a learner's settings by gradient descent, to lower its mean regret or improve another variable.
 
     It uses the score-function gradient, so the learner's probabilities must change smoothly with the trained fields.
-    For other learners, use `tune`. If only single numbers are trained and the gradient explodes, it switches to central
-    differences. Ctrl-C ends the training, and returns the learner as trained so far.
+    For other learners, use `tune`. Ctrl-C ends the training, and returns the learner as trained so far.
+
+    If only single numbers are trained and the gradient explodes, all remaining steps use central differences. That is
+    when a derivative's standard deviation over the problems is not finite, or is more than ten times their root mean
+    square regret, or that of `variable`. A difference plays the same problems, with the same random numbers, at 0.2
+    below and above each transformed setting.
+
+    The optimiser works on transformed settings, which have no limits. A setting with one limit becomes the logarithm of
+    its distance to the limit, and one with two limits becomes a logit. Rows that must be distributions become their
+    logarithms. Any other array stays as it is. Any other number $x$ becomes $\operatorname{asinh}(10 x / |x_0|)$, so
+    that the steps suit its initial value $x_0$, or $\operatorname{asinh} x$ if that is 0.
 
     Args:
         env: The environment to draw problems from. If it has a prior, as in `envs.Bernoulli(envs.Uniform(2))`, training
@@ -112,8 +123,14 @@ def optimize(
         learner: The learner. Training starts from its settings.
         fields: The names of the settings to train, written like the keys of a grid. A setting can be a number, an
             array, a pytree such as a network's weights, or a component such as a schedule. It stays in the range that
-            the learner accepts.
+            the learner accepts, and starts just inside a limit that it lies on. A field that is `None` starts from
+            the value that `prepare` fills in, or else from the class attribute `default_<field>`.
         horizon: The number of rounds.
+        variable: The total, metric or diagnostic whose mean at the horizon to improve. It must be one number per run,
+            and depend on the trained fields only through the arms that are played. By default it is `"regret"`, or the
+            expected `"reward"` if the environment reacts to the learner's actions.
+        better: Whether `"lower"` or `"higher"` values are good. It is needed if the variable does not declare it.
+        metrics: Further metrics for `Optimization.result`, as for `simulate`. `variable` may name one of them.
         steps: The number of gradient steps.
         problems: The number of new problems per step, at least 2. Each is played four times. More problems give a less
             noisy gradient.
@@ -145,11 +162,15 @@ def optimize(
     if not names or isinstance(fields, dict):
         raise ValueError(f"fields must be one or more names, such as ['temperature'], got {fields!r}")
     fresh = arguments.seed_list(report_seeds, "report_seeds")
+    measured = arguments.named_metrics(metrics, variable)
+    trained_for = {name: metric for name, metric in measured.items() if name == variable}
     rate = None if learning_rate is None else checks.positive("learning_rate", learning_rate)
     chosen = optimizer_for(checks.optimizer("optimizer", optimizer, rate), rate, steps)
 
     with Context.current().applied(), progress_bar(steps, progress, "steps") as bar:
-        descent = Descent(Parameters(learner, env, names, horizon), chosen, problems, seed)
+        descent = Descent(
+            Parameters(learner, env, names, horizon, trained_for), chosen, problems, seed, variable, better
+        )
         try:
             for row in descent.run(steps):
                 bar.set_postfix({descent.variable: f"{row[descent.variable]:.4g}"}, refresh=False)
@@ -159,8 +180,8 @@ def optimize(
             warn(f"interrupted after {done:,} of {steps:,} steps; returning the learner as trained so far")
     if descent.skipped:
         warn(
-            f"{descent.skipped:,} of the steps were not taken, because the gradient was not finite or the learner "
-            "rejected the new settings. The trained learner may be far from the best one."
+            f"{descent.skipped:,} of the steps were not taken in some field, because the gradient was not finite or "
+            f"the learner rejected the new value. The trained learner may be far from the best one. {DECLARE}"
         )
     curve = pd.DataFrame(descent.rows, columns=descent.columns, dtype=np.float64).rename_axis("step")
-    return Optimization(descent.learner, curve, learner, env, horizon, fresh, descent.differences_from)
+    return Optimization(descent.learner, curve, learner, env, horizon, fresh, descent.differences_from, measured)

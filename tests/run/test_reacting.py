@@ -87,6 +87,11 @@ def test_optimize_raises_the_reward():
     assert found.plot().get_ylabel() == "Reward after 100 rounds"
 
 
+def test_optimize_refuses_to_lower_the_regret():
+    with pytest.raises(ValueError, match=r"reacts to the learner's actions.*variable='reward'"):
+        jb.optimize(Practice(), Coin(0.1), "share", horizon=100, variable="regret")
+
+
 def test_optimize_refuses_a_learner_that_stops():
     class Stops(Coin, jb.Identifier):
         def should_stop(self, state, spec, t):
