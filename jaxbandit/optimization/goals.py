@@ -45,6 +45,8 @@ def goal_of(parameters: Parameters, variable: str | None, better: str | None) ->
     name = ranking.default_variable(reacts)
     if variable is not None:
         name = checks.choice("variable", variable, [*TOTALS, *measured])
+    if name == "se":
+        raise ValueError("variable must not be named 'se', which is the training curve's standard error; rename it")
     if name in measured and (shape := measured[name].values.shape):
         raise ValueError(f"variable must be one number per run, but {name!r} has shape {shape}")
     side = ranking.direction(name, better, config)

@@ -322,6 +322,7 @@ def test_only_the_real_arrays_of_a_network_are_trained():
         (learners.Softmax(), "temperature", {"variable": "pulls"}, r"one number per run.*shape \(2,\)"),
         (learners.Softmax(), "temperature", {"variable": "reward", "better": "more"}, "better must be one of"),
         (learners.Softmax(), "temperature", {"variable": "Confident", "metrics": [Confident()]}, "directly.*jb.tune"),
+        (learners.Softmax(), "temperature", {"variable": "se", "metrics": {"se": "switches"}}, "not be named 'se'"),
         (Recommends(), "gamma", {"variable": "error"}, "'error', which depends on the trained fields directly"),
         (learners.Softmax(), "temperature", {"steps": 0}, "steps must be"),
         (learners.Softmax(), "temperature", {"optimizer": "adam"}, "optimizer must be"),
