@@ -6,6 +6,7 @@ from . import envs as envs
 from . import hypotheses as hypotheses
 from . import learners as learners
 from . import metrics as metrics
+from . import numerics as numerics
 from . import offline as offline
 from . import papers as papers
 from . import plot as plot
@@ -23,6 +24,7 @@ from .core.component import Component as Component
 from .core.component import Room as Room
 from .core.component import derived as derived
 from .core.component import static as static
+from .core.ranges import bounded as bounded
 from .core.summation import Sum as Sum
 from .engine.rollout import Rollout as Rollout
 from .engine.rollout import rollout as rollout

@@ -1,8 +1,4 @@
-"""Arithmetic that handles zeros without creating an intermediate NaN.
-
-`jnp.where(b > 0, a / b, 0)` has the right value. But the NaN that it discards triggers `jax_debug_nans`, and
-reappears in the gradient.
-"""
+"""Arithmetic that handles zeros without creating an intermediate NaN. `numerics` exports most of it."""
 
 import jax.numpy as jnp
 from jax import Array
@@ -39,3 +35,13 @@ def nan_unless(valid: Array | bool, x: ArrayLike) -> Array:
 def zero_within(x: Array, steps: float, size: Array) -> Array:
     """`x`, or 0 if it is no larger than `steps` rounding errors of a number of this `size`."""
     return jnp.where(abs(x) <= steps * float(jnp.finfo(x.dtype).eps) * abs(size), 0, x)
+
+
+@jitted
+def lead(mean: Array, other_mean: Array) -> Array:
+    """How far `mean` is above `other_mean`, or 0 if rounding could explain that.
+
+    After enough pulls of two equal arms, a difference in the last digit would otherwise count as proof.
+    """
+    gap = mean - other_mean
+    return jnp.where(gap <= 4 * float(jnp.finfo(gap.dtype).eps) * abs(mean), 0, gap)

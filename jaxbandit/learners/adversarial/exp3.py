@@ -7,15 +7,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxbandit import sampling
-from jaxbandit.core import checks
-from jaxbandit.core.arithmetic import nan_unless
-from jaxbandit.core.fusion import jitted
-from jaxbandit.core.protocols import Learner
-from jaxbandit.core.records import Feedback, Observation, Spec
-from jaxbandit.core.summation import Sum
-from jaxbandit.learners.adversarial.importance import add_gains, gaps_to_best, log_arms, masked
-from jaxbandit.learners.bases import DistributionLearner
+from jaxbandit import Feedback, Learner, Observation, Spec, Sum, bounded, sampling
+from jaxbandit.learners import DistributionLearner
+from jaxbandit.learners.adversarial._importance import add_gains, gaps_to_best, log_arms, masked
+from jaxbandit.numerics import nan_unless
 from jaxbandit.typing import Key, Scalar
 
 _MAX_NEWTON_STEPS = 64  # a million arms need about eight steps
@@ -37,7 +32,7 @@ class _ImportanceWeighted(DistributionLearner):
         return add_gains(state, feedback, self._gain(feedback.reward, feedback.probability))
 
 
-@jitted
+@jax.jit
 def _exp3(gains: Sum, gamma: Scalar, available: Array | None) -> Array:
     arms = len(gains.value)
     weights = masked(jnp.exp(-gamma / arms * gaps_to_best(gains, available)), available)
@@ -72,11 +67,7 @@ class EXP3(_ImportanceWeighted):
         [The nonstochastic multiarmed bandit problem](https://doi.org/10.1137/S0097539701398375), section 3.
     """
 
-    gamma: float | None = None
-
-    def __post_init__(self) -> None:
-        if self.gamma is not None:
-            self.set_fields(gamma=checks.number("gamma", self.gamma, 0, 1, open_low=True))
+    gamma: float | None = bounded(default=None, above=0, at_most=1)
 
     def prepare(self, spec: Spec, horizon: int) -> Learner:
         tuned = min(1, math.sqrt(spec.arms * log_arms(spec.arms) / ((math.e - 1) * horizon)))
@@ -118,14 +109,8 @@ class EXP3IX(_ImportanceWeighted):
         bandits](https://arxiv.org/abs/1506.03271).
     """
 
-    eta: float | None = None
-    gamma: float | None = None
-
-    def __post_init__(self) -> None:
-        if self.eta is not None:
-            self.set_fields(eta=checks.positive("eta", self.eta))
-        if self.gamma is not None:
-            self.set_fields(gamma=checks.number("gamma", self.gamma, 0))
+    eta: float | None = bounded(default=None, above=0)
+    gamma: float | None = bounded(default=None, at_least=0)
 
     def prepare(self, spec: Spec, horizon: int) -> Learner:
         eta = math.sqrt(2 * log_arms(spec.arms) / (spec.arms * horizon)) if self.eta is None else self.eta
@@ -139,7 +124,7 @@ class EXP3IX(_ImportanceWeighted):
         return (reward - 1) / (probability + self.gamma)
 
 
-@jitted
+@jax.jit
 def _tsallis(gaps: Array, rate: Array, available: Array | None) -> Array:
     """The distribution p = 1 / (rate gaps + z)^2, for the z that makes p sum to 1.
 
@@ -195,10 +180,7 @@ class TsallisINF(_ImportanceWeighted):
         [Tsallis-INF: an optimal algorithm for stochastic and adversarial bandits](https://arxiv.org/abs/1807.07623).
     """
 
-    scale: float = 2.0
-
-    def __post_init__(self) -> None:
-        checks.positive("scale", self.scale)
+    scale: float = bounded(default=2.0, above=0)
 
     def probabilities(self, state: Sum, obs: Observation) -> Array:
         half_eta = self.scale / 2 / jnp.sqrt(jnp.asarray(obs.t, float))

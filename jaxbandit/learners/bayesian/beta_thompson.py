@@ -1,25 +1,12 @@
 """Thompson sampling for rewards in [0, 1]."""
 
-from typing import NamedTuple
-
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxbandit import sampling
-from jaxbandit.core import checks
-from jaxbandit.core.protocols import Learner
-from jaxbandit.core.records import Decision, Feedback, Observation, Spec
-from jaxbandit.learners.bayesian.posterior import PerArm, check_arms
-from jaxbandit.sampling.beta import BetaNoise
-from jaxbandit.typing import Key
-
-
-class Tallies(NamedTuple):
-    """Each arm's numbers of successes and failures."""
-
-    wins: Array
-    losses: Array
+from jaxbandit import Decision, Feedback, Learner, Observation, Spec, bounded, checks, sampling
+from jaxbandit.learners import Tallies
+from jaxbandit.typing import ArrayLike, Key, Noise
 
 
 class BetaThompson(Learner):
@@ -53,27 +40,23 @@ class BetaThompson(Learner):
 
     rewards = (0.0, 1.0)
 
-    alpha: PerArm = 1.0
-    beta: PerArm = 1.0
-
-    def __post_init__(self) -> None:
-        self.set_fields(
-            **{name: checks.per_arm(name, getattr(self, name), 0, open_low=True) for name in ("alpha", "beta")}
-        )
+    alpha: ArrayLike = bounded(default=1.0, above=0)
+    beta: ArrayLike = bounded(default=1.0, above=0)
 
     def prepare(self, spec: Spec, horizon: int) -> Learner:
-        check_arms(self, spec, "alpha", "beta")
+        checks.per_arm("alpha", self.alpha, arms=spec.arms)
+        checks.per_arm("beta", self.beta, arms=spec.arms)
         return self
 
     def init(self, spec: Spec, key: Key) -> Tallies:
         return Tallies(jnp.zeros(spec.arms, jnp.int32), jnp.zeros(spec.arms, jnp.int32))
 
-    def draw(self, spec: Spec, t: Array, key: Key) -> tuple[BetaNoise, Array]:
+    def draw(self, spec: Spec, t: Array, key: Key) -> tuple[Noise, Array]:
         betas, uniforms = jax.random.split(key)
         coins = spec.arms if spec.interaction.overrides("observations") else 1  # each observed arm needs its own
         return sampling.beta_noise(betas, spec.arms), jax.random.uniform(uniforms, (1 + coins,), float)
 
-    def act(self, state: Tallies, obs: Observation, noise: tuple[BetaNoise, Array]) -> Decision:
+    def act(self, state: Tallies, obs: Observation, noise: tuple[Noise, Array]) -> Decision:
         betas, uniforms = noise
         tie, coin = uniforms if len(uniforms) == 2 else (uniforms[0], uniforms[1:])
         wins, losses = state.wins.astype(float), state.losses.astype(float)

@@ -13,15 +13,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxbandit.core import checks
-from jaxbandit.core.arithmetic import divisor
-from jaxbandit.core.component import static
-from jaxbandit.core.fusion import jitted, once
-from jaxbandit.core.records import Spec
-from jaxbandit.core.summation import Sum
-from jaxbandit.learners.changing.detectors import Detector
-from jaxbandit.learners.identification.fixed_confidence import evidence
-from jaxbandit.theory.families import family_of
+from jaxbandit import Spec, Sum, bounded
+from jaxbandit.learners import Detector
+from jaxbandit.numerics import divisor, once
+from jaxbandit.theory import family_of
 
 _RISE = np.array([[True], [False]])  # row 0 is the lower side of the hull, which tests for a rise in the mean
 
@@ -45,7 +40,7 @@ class Hull(NamedTuple):
     corners: Splits
 
 
-@jitted
+@jax.jit
 def _with_corner(corners: Splits, new: Splits, wanted: Array) -> Splits:
     """If `wanted`, adds the point `new` to both sides of the hull, and drops the corners that are then inside it."""
     size, places = corners.count.shape[1], lax.broadcasted_iota(jnp.int32, corners.count.shape, 1)
@@ -55,7 +50,7 @@ def _with_corner(corners: Splits, new: Splits, wanted: Array) -> Splits:
     return jax.tree.map(lambda old, x: jnp.where(places < place, old, jnp.where(places == place, x, 0)), corners, new)
 
 
-@jitted
+@jax.jit
 def _with_space(corners: Splits) -> Splits:
     """Drops one corner from each full side: the one whose two segments differ least in mean, weighted by length."""
     before, here, after = (jax.tree.map(lambda x, i=i: x[:, i : x.shape[1] - 2 + i], corners) for i in range(3))
@@ -111,21 +106,13 @@ class GLR(Detector):
         statistics](https://jmlr.org/papers/v24/21-1230.html).
     """
 
-    delta: float | None = None
-    every: int = 1
-    stride: int = 5
-    std: float | None = None
-    splits: int = static(default=22)
+    delta: float | None = bounded(default=None, at_least=1e-37, at_most=1)  # float32's lower limit
+    every: int = bounded(default=1, at_least=1)
+    stride: int = bounded(default=5, at_least=1)
+    std: float | None = bounded(default=None, above=0)
+    splits: int = bounded(default=22, at_least=2, at_most=2**16, static=True)
 
     other_rewards = "For Gaussian arms, give their standard deviation as GLR(std=...)."
-
-    def __post_init__(self) -> None:
-        self.set_fields(every=checks.integer("every", self.every), stride=checks.integer("stride", self.stride))
-        self.set_fields(splits=checks.integer("splits", checks.size("splits", self.splits), 2, 2**16))
-        if self.delta is not None:
-            self.set_fields(delta=checks.number("delta", self.delta, 1e-37, 1))  # float32's lower limit
-        if self.std is not None:
-            self.set_fields(std=checks.positive("std", self.std))
 
     @property
     def rewards(self) -> tuple[float, float]:  # type: ignore[override]
@@ -157,4 +144,4 @@ class GLR(Detector):
         before, after = (jnp.clip(mean, *self.rewards) for mean in means)  # rounding can exceed the range
         high = jnp.where(_RISE, after, before), jnp.where(_RISE, rest, first)
         low = jnp.where(_RISE, before, after), jnp.where(_RISE, first, rest)
-        return jnp.where(first > 0, evidence(family_of(self.std), *high, *low), 0).max()
+        return jnp.where(first > 0, family_of(self.std).evidence(*high, *low), 0).max()

@@ -1,5 +1,6 @@
 """Algorithm 1 of Seldin et al. (2011)."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -7,16 +8,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxbandit import sampling, theory
-from jaxbandit.core import checks
-from jaxbandit.core.arithmetic import divisor, nan_unless, xlogy
-from jaxbandit.core.fusion import jitted
-from jaxbandit.core.protocols import Learner
-from jaxbandit.core.records import Decision, Feedback, Observation, Spec
-from jaxbandit.core.summation import Sum
+from jaxbandit import Decision, Feedback, Learner, Observation, Spec, Sum, bounded, checks, sampling, theory
 from jaxbandit.engine.rounds import checks_probabilities
-from jaxbandit.schedules import ConjecturedGamma, CubeRoot, GammaRule, Moment, Schedule
-from jaxbandit.theory.policies import exponential_weights
+from jaxbandit.numerics import divisor, nan_unless, xlogy
+from jaxbandit.schedules import ConjecturedGamma, CubeRoot, Moment
+from jaxbandit.theory import exponential_weights
 from jaxbandit.typing import Key
 
 _MIN_PRIOR = 1e-30  # otherwise the prior of an arm that is masked for long enough would round to 0
@@ -33,7 +29,7 @@ class PACBayesState(NamedTuple):
     information: Array | None  # the running average, kept only if the gamma rule uses it
 
 
-@jitted
+@jax.jit
 def exponential_policy(prior: Array, sums: Array, rate: Array, available: Array | None = None) -> Array:
     """Equation 1 for one context: the distribution that is proportional to `prior * exp(rate * sums)`."""
     return exponential_weights(prior if available is None else jnp.maximum(prior, _MIN_PRIOR), sums, rate, available)
@@ -90,20 +86,16 @@ class PACBayes(Learner):
     iid_only = ("bound",)
 
     shared: bool = True
-    epsilon: float | Schedule = CubeRoot()
-    gamma: GammaRule = ConjecturedGamma()
-    delta: float = 0.05
-    c: float = 1.1
+    epsilon: float | Callable[[Array, int], Array] = bounded(default=CubeRoot(), above=0, at_most=1)
+    gamma: Callable[[Moment], Array] = ConjecturedGamma()
+    delta: float = bounded(default=0.05, above=0, below=1)
+    c: float = bounded(default=1.1, above=1)
 
     def __post_init__(self) -> None:
         checks.flag("shared", self.shared)
         if callable(self.epsilon):
             checks.function("epsilon", self.epsilon, "schedules.CubeRoot()")
-        else:
-            self.set_fields(epsilon=checks.number("epsilon", self.epsilon, 0, 1, open_low=True))
         checks.function("gamma", self.gamma, "schedules.ConjecturedGamma()")
-        checks.number("delta", self.delta, 0, 1, open_low=True, open_high=True)
-        checks.number("c", self.c, 1, open_low=True)
 
     def prepare(self, spec: Spec, horizon: int) -> Learner:
         if spec.arms < 2:

@@ -8,13 +8,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxbandit.core import checks
-from jaxbandit.core.arithmetic import divisor
-from jaxbandit.core.protocols import Identifier, Learner
-from jaxbandit.core.records import Feedback, Observation, Spec
-from jaxbandit.learners.bases import ArmStats, IndexLearner, ScoreLearner
-from jaxbandit.learners.identification.candidates import by_mean, least_pulled, require_two_arms, worst
-from jaxbandit.sampling.arms import is_arm
+from jaxbandit import Feedback, Identifier, Learner, Observation, Spec, bounded, checks
+from jaxbandit.learners import ArmStats, IndexLearner, ScoreLearner
+from jaxbandit.learners.identification._candidates import by_mean, least_pulled, require_two_arms, worst
+from jaxbandit.numerics import divisor
+from jaxbandit.sampling import is_arm
 from jaxbandit.typing import Key
 
 
@@ -45,10 +43,7 @@ class UCBE(IndexLearner, Identifier):
         [Best arm identification in multi-armed bandits](https://enpc.hal.science/hal-00654404), figure 2.
     """
 
-    a: float
-
-    def __post_init__(self) -> None:
-        checks.positive("a", self.a)
+    a: float = bounded(above=0)
 
     def index(self, arms: ArmStats, t: Array) -> Array:
         return arms.mean + jnp.sqrt(self.a / divisor(arms.pulls))
@@ -84,11 +79,7 @@ class Elimination(ScoreLearner, Identifier):
     do not add rewards to a phase. Any rounds after the last phase go to the one arm that remains.
     """
 
-    budget: int | None = None
-
-    def __post_init__(self) -> None:
-        if self.budget is not None:
-            self.set_fields(budget=checks.integer("budget", self.budget))
+    budget: int | None = bounded(default=None, at_least=1)
 
     @abc.abstractmethod
     def _phases(self, arms: int) -> tuple[np.ndarray, Array]:
@@ -111,7 +102,7 @@ class Elimination(ScoreLearner, Identifier):
         """The number of arms and the end of the phase that follows `seen` rewards. Empty phases are skipped."""
         sizes, pulls = self._phases(arms)
         ends = jnp.cumsum(sizes * pulls, dtype=jnp.int32)
-        return jnp.where(ends > seen, sizes, 1).max(), jnp.where(ends > seen, ends, checks.INT32_MAX).min()
+        return jnp.where(ends > seen, sizes, 1).max(), jnp.where(ends > seen, ends, 2**31 - 1).min()
 
     def init(self, spec: Spec, key: Key) -> Phase:
         ties, seen = jax.random.uniform(key, (spec.arms,), float), jnp.int32(0)
@@ -213,7 +204,6 @@ class SequentialHalving(Elimination):
     pooled: bool = False
 
     def __post_init__(self) -> None:
-        super().__post_init__()
         self.set_fields(pooled=checks.flag("pooled", self.pooled))
 
     def _min_budget(self, arms: int) -> int:

@@ -4,13 +4,11 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxbandit import sampling
-from jaxbandit.core import checks
-from jaxbandit.core.arithmetic import divisor
-from jaxbandit.core.records import Decision, Observation, Spec
-from jaxbandit.learners.bases import ArmStats
-from jaxbandit.learners.identification.fixed_confidence import FixedConfidence, evidence
-from jaxbandit.sampling.arms import is_arm
+from jaxbandit import Decision, Observation, Spec, bounded, sampling
+from jaxbandit.learners import ArmStats
+from jaxbandit.learners.identification._fixed_confidence import FixedConfidence
+from jaxbandit.numerics import divisor
+from jaxbandit.sampling import is_arm
 from jaxbandit.typing import Key
 
 
@@ -52,13 +50,8 @@ class TopTwoThompson(FixedConfidence):
         [Fixed-confidence guarantees for Bayesian best-arm identification](https://arxiv.org/abs/1910.10945).
     """
 
-    beta: float = 0.5
-    redraws: int = 8
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        checks.number("beta", self.beta, 0, 1, open_low=True, open_high=True)
-        self.set_fields(redraws=checks.integer("redraws", self.redraws, 0))
+    beta: float = bounded(default=0.5, above=0, below=1)
+    redraws: int = bounded(default=8, at_least=0)
 
     def draw(self, spec: Spec, t: Array, key: Key) -> tuple[Key, Array]:
         posterior, uniforms = jax.random.split(key)
@@ -88,6 +81,6 @@ class TopTwoThompson(FixedConfidence):
 
         # The loop also makes the first draw, which picks the leader, so that the sampler is compiled only once.
         _, leader, latest = lax.while_loop(undecided, redraw, (jnp.int32(0),) * 3)
-        z = evidence(self._family, state.mean[leader], state.pulls[leader], state.mean, state.pulls)
+        z = self._family.evidence(state.mean[leader], state.pulls[leader], state.mean, state.pulls)
         closest = sampling.argmax(jnp.where(is_arm(leader, len(z)), -jnp.inf, -z), tie, obs.available)
         return Decision(jnp.where(challenged & (latest == leader), closest, latest))

@@ -1,18 +1,17 @@
 """Learners that play the arm with the best mean reward so far, with some exploration."""
 
+from collections.abc import Callable
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxbandit import sampling
-from jaxbandit.core import checks
-from jaxbandit.core.arithmetic import nan_unless
-from jaxbandit.core.protocols import Learner
-from jaxbandit.core.records import Feedback, Observation, Spec
-from jaxbandit.learners.bases import ArmStats, DistributionLearner, ScoreLearner
-from jaxbandit.sampling.arms import epsilon_greedy
-from jaxbandit.schedules import InverseTime, Schedule
+from jaxbandit import Feedback, Learner, Observation, Spec, bounded, checks, sampling
+from jaxbandit.learners import ArmStats, DistributionLearner, ScoreLearner
+from jaxbandit.numerics import nan_unless
+from jaxbandit.sampling import epsilon_greedy
+from jaxbandit.schedules import InverseTime
 
 
 class EpsilonGreedy(DistributionLearner):
@@ -42,13 +41,11 @@ class EpsilonGreedy(DistributionLearner):
         [Reinforcement Learning: An Introduction](http://incompleteideas.net/book/the-book-2nd.html), section 2.2.
     """
 
-    epsilon: float | Schedule = 0.1
+    epsilon: float | Callable[[Array, int], Array] = bounded(default=0.1, at_least=0, at_most=1)
 
     def __post_init__(self) -> None:
         if callable(self.epsilon):
             checks.function("epsilon", self.epsilon, "schedules.InverseTime()")
-        else:
-            self.set_fields(epsilon=checks.probability("epsilon", self.epsilon))
 
     def prepare(self, spec: Spec, horizon: int) -> Learner:
         if callable(schedule := self.epsilon) and type(schedule) is not InverseTime:
@@ -96,10 +93,7 @@ class Softmax(DistributionLearner):
         section 2.3.
     """
 
-    temperature: float = 0.1
-
-    def __post_init__(self) -> None:
-        checks.positive("temperature", self.temperature)
+    temperature: float = bounded(default=0.1, above=0)
 
     def probabilities(self, state: ArmStats, obs: Observation) -> Array:
         # An untried arm has a mean of 0. Beside large rewards, it would never be drawn.
@@ -109,14 +103,10 @@ class Softmax(DistributionLearner):
 
 
 class ExploreThenCommit(ScoreLearner):
-    r"""Plays each arm a fixed number of times, and then always plays the arm that did best.
+    """Plays each arm a fixed number of times, and then always plays the arm that did best.
 
-    It first plays each arm $m$ times, in random order. In every later round it plays
-
-    $$\arg\max_a \hat\mu_a,$$
-
-    where $\hat\mu_a$ is the mean of the first $m$ rewards of arm $a$. Later rewards are ignored. Arms that tie share
-    the later rounds at random.
+    It first plays each arm $m$ times, in random order. In every later round, it plays the arm whose first $m$ rewards
+    had the largest mean. Later rewards are ignored. Arms that tie share the later rounds at random.
 
     It accepts any real rewards, and reads no side information.
 
@@ -134,10 +124,7 @@ class ExploreThenCommit(ScoreLearner):
         [Bandit Algorithms](https://tor-lattimore.com/downloads/book/book.pdf), chapter 6.
     """
 
-    pulls: int = 10
-
-    def __post_init__(self) -> None:
-        self.set_fields(pulls=checks.integer("pulls", self.pulls))
+    pulls: int = bounded(default=10, at_least=1)
 
     def scores(self, state: ArmStats, obs: Observation) -> Array:
         wanted = jnp.asarray(self.pulls, state.pulls.dtype)  # under a discount, pulls are floats
