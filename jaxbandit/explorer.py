@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
-from jaxbandit.core.protocols import Environment, Learner
+from jaxbandit.protocols import Environment, Learner
 from jaxbandit.results import Result
 from jaxbandit.run import arguments
 from jaxbandit.run.fields import at_point, keys_at

@@ -19,7 +19,7 @@ from jaxbandit.core.component import Component, static
 from jaxbandit.core.fusion import jitted
 from jaxbandit.core.networks import Layer
 from jaxbandit.core.ranges import bounded
-from jaxbandit.core.records import Spec
+from jaxbandit.protocols import Spec
 from jaxbandit.sampling.arms import is_arm
 from jaxbandit.typing import Key, PyTree
 

@@ -9,18 +9,17 @@ from typing import Any, Self, TypeVar
 import numpy as np
 from jax import Array
 
-from jaxbandit.agent import adapting, changes, files, problems, rewards, steps, warm_start
+from jaxbandit.agent import changes, files, preparing, problems, rewards, steps, warm_start
 from jaxbandit.agent.labels import Labels
 from jaxbandit.agent.monte_carlo import checked_draws
 from jaxbandit.agent.observations import observation
 from jaxbandit.agent.record import Record
 from jaxbandit.core import checks
-from jaxbandit.core.protocols import Environment, Learner
-from jaxbandit.core.records import Feedback, Observation, Spec
 from jaxbandit.data import Preprocessing
 from jaxbandit.engine import faults, identification
 from jaxbandit.engine.ensemble import accepted_rewards
 from jaxbandit.engine.setup import checked_horizon, checked_learner
+from jaxbandit.protocols import Environment, Feedback, Learner, Observation, Spec
 from jaxbandit.typing import ArrayLike, PyTree, State
 
 A = TypeVar("A", bound="Agent")
@@ -62,12 +61,12 @@ class Agent:
         checked_learner(learner)
         if isinstance(env_or_spec, Environment):
             env = env_or_spec if horizon is None else env_or_spec.prepare(checked_horizon(horizon))
-            spec = adapting.knowing(env, env.spec, seed)
+            spec = preparing.knowing(env, env.spec, seed)
         else:
             spec = checks.instance("env_or_spec", env_or_spec, Spec, "Spec(arms=2), or an environment")
             if spec.rewards == Spec.rewards:
                 spec = dataclasses.replace(spec, rewards=accepted_rewards(learner, spec))
-        record = adapting.new_record(learner, spec, seed, horizon, Labels.of(env_or_spec))
+        record = preparing.new_record(learner, spec, seed, horizon, Labels.of(env_or_spec))
         self._steps = steps.Steps.of(record)
         self._record = self._steps.started(record)._replace(from_env=isinstance(env_or_spec, Environment))
 
@@ -148,7 +147,7 @@ class Agent:
         """
         self._record.check_running("; call recommend() for its arm")
         self._record.check_tuned()
-        record = adapting.with_backlog(self._record)
+        record = preparing.with_backlog(self._record)
         move = self._decide(observation(record, context, features, available))
         action, t = np.asarray(move.action), record.t + 1
         self._record = record._replace(t=t, waiting=record.waiting.insert(t, move), pulls=record.counted(action))

@@ -6,15 +6,15 @@ from typing import TypeVar
 import jax
 import numpy as np
 
-from jaxbandit.agent import adapting, states
+from jaxbandit.agent import preparing, states
 from jaxbandit.agent.record import Record
 from jaxbandit.agent.steps import Steps
 from jaxbandit.core.component import Component, settings
-from jaxbandit.core.protocols import Learner
 from jaxbandit.engine import identification, rounds, shares
-from jaxbandit.engine.contexts import Wrapper
+from jaxbandit.engine.adapting import Wrapper
 from jaxbandit.engine.one_arm import OneArm
 from jaxbandit.engine.setup import checked_learner
+from jaxbandit.protocols import Learner
 
 C = TypeVar("C", bound=Component)
 
@@ -62,11 +62,11 @@ def with_learner(record: Record, learner: Learner) -> Record:
     """`record` with the settings of `learner`."""
     with jax.enable_x64(record.x64):
         given = _as_given(checked_learner(learner), record.learner, record.given)
-        ready = adapting.adapted(given, record.spec, record.horizon)
+        ready = preparing.adapted(given, record.spec, record.horizon)
     if list(_classes(ready)) != list(_classes(record.learner)):
         raise TypeError(f"learner must be {record.given!r} with other settings, got {learner!r}. Train a new agent.")
-    untuned = record.untuned and adapting.needs_horizon(given, record.spec)
+    untuned = record.untuned and preparing.needs_horizon(given, record.spec)
     changed = record._replace(given=given, learner=ready, untuned=untuned, backlog=record.spec.backlog)
     if cause := _obstacle(record, changed):
         raise ValueError(f"{record.given!r} cannot become {given!r}, because {cause}. Train a new agent.")
-    return adapting.with_backlog(changed)
+    return preparing.with_backlog(changed)

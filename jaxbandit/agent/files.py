@@ -10,17 +10,16 @@ import jax
 import numpy as np
 from rpds import HashTrieMap
 
-from jaxbandit.agent import adapting, first_format, states
+from jaxbandit.agent import first_format, preparing, states
 from jaxbandit.agent.labels import Contexts, Labels
 from jaxbandit.agent.record import Problem, Record
 from jaxbandit.agent.settings import Json, MissingError, Reader, Writer
 from jaxbandit.agent.steps import Steps
 from jaxbandit.core.component import Component
-from jaxbandit.core.protocols import Learner
-from jaxbandit.core.records import Spec
 from jaxbandit.data.preprocessing import Preprocessing, Step
 from jaxbandit.data.seen import Seen
 from jaxbandit.engine.keys import is_key
+from jaxbandit.protocols import Learner, Spec
 from jaxbandit.support import archives
 from jaxbandit.support.atomic import replacing
 from jaxbandit.support.warn import warn
@@ -165,7 +164,7 @@ def read(path: str | os.PathLike[str], learner: OwnCode) -> Record:
         if header["version"] == 1:
             own = first_format.as_saved(own, spec, saved["horizon"])
             saved["state"] = first_format.with_counters(saved["state"], own)
-        steps = Steps.of(new := adapting.new_record(own, spec, saved["seed"], saved["horizon"], _labels(saved)))
+        steps = Steps.of(new := preparing.new_record(own, spec, saved["seed"], saved["horizon"], _labels(saved)))
         new = steps.started(new)
         try:
             return _resumed(new, steps, saved)

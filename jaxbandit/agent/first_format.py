@@ -11,11 +11,10 @@ import numpy as np
 
 from jaxbandit import learners
 from jaxbandit.core.component import Component, settings
-from jaxbandit.core.protocols import Interaction, Learner
-from jaxbandit.core.records import Spec
-from jaxbandit.engine.contexts import adapt
+from jaxbandit.engine.adapting import adapt
 from jaxbandit.learners.changing import _separate_arms as separate_arms
 from jaxbandit.learners.changing import discounted, sliding_window
+from jaxbandit.protocols import Interaction, Learner, Spec
 from jaxbandit.sampling.arms import NO_ARM
 from jaxbandit.support.warn import warn
 

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from jaxbandit.core.protocols import Environment
 from jaxbandit.data import Log, Preprocessing, requirements
 from jaxbandit.data.lookup import Lookup
+from jaxbandit.protocols import Environment
 
 
 def numbered_features(count: int) -> tuple[str, ...]:

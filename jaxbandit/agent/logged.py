@@ -7,18 +7,17 @@ import jax
 import numpy as np
 from jax import Array, lax
 
-from jaxbandit.agent import adapting, matching, off_policy
+from jaxbandit.agent import matching, off_policy, preparing
 from jaxbandit.agent.host_loop import Chunk, HostLoop
 from jaxbandit.agent.labels import Contexts, Labels
 from jaxbandit.agent.record import Problem, Record
 from jaxbandit.agent.steps import Steps
 from jaxbandit.core import checks
-from jaxbandit.core.protocols import Learner
-from jaxbandit.core.records import Observation, Spec
 from jaxbandit.data import Log, requirements, seen
 from jaxbandit.engine import faults, identification, loop, rounds
 from jaxbandit.engine.runs import PerRun
 from jaxbandit.engine.setup import as_arrays
+from jaxbandit.protocols import Learner, Observation, Spec
 from jaxbandit.support.warn import warn
 from jaxbandit.typing import State
 
@@ -60,7 +59,7 @@ def _advance(
 def _new(log: Log, learner: Learner, horizon: int | None, seed: int) -> Record:
     """An agent for the whole log that `log` was split from, so that it knows the contexts of the other part too."""
     spec = matching.spec_of(log._whole, learner)
-    (low, high), (least, greatest) = adapting.accepted_rewards(learner, spec), spec.rewards
+    (low, high), (least, greatest) = preparing.accepted_rewards(learner, spec), spec.rewards
     if spec.rewards != (0, 1) and low <= least and greatest <= high:
         spec = dataclasses.replace(spec, rewards=(low, high))  # a later reward may be larger than any logged
     if horizon is not None and checks.integer("horizon", horizon) < len(log):
@@ -69,8 +68,8 @@ def _new(log: Log, learner: Learner, horizon: int | None, seed: int) -> Record:
         )
     contexts = Contexts.of(log._whole) if spec.contexts else None
     labels = Labels(log.arms, log.preprocessing if spec.features else None, contexts)
-    untuned = horizon is None and adapting.needs_horizon(learner, spec)
-    record = adapting.new_record(learner, spec, seed, len(log) if untuned else horizon, labels)
+    untuned = horizon is None and preparing.needs_horizon(learner, spec)
+    record = preparing.new_record(learner, spec, seed, len(log) if untuned else horizon, labels)
     copies = (spec.contexts or 1) if learner.reads == "nothing" else 1
     if copies > 1 and len(log) < matching.ROWS_PER_CELL * copies * spec.arms:
         name = type(learner).__name__
@@ -89,7 +88,7 @@ def _going_on(log: Log, record: Record, horizon: int | None, seed: int | None) -
     if count := seen.count(record.seen, log):
         warn(f"the agent has already learnt from {count:,} of these {len(log):,} rows, which now count twice")
     end = record.t + len(log) if horizon is None else checks.integer("horizon", horizon, record.t + len(log))
-    record = adapting.extended(record._replace(labels=matching.labels(log, record, "the agent")), end - record.t)
+    record = preparing.extended(record._replace(labels=matching.labels(log, record, "the agent")), end - record.t)
     if horizon not in (None, record.horizon):
         raise ValueError(f"the state of {record.given!r} depends on its horizon. Train a new agent with horizon=.")
     return record._replace(untuned=record.untuned and horizon is None)

@@ -6,12 +6,11 @@ import numpy as np
 
 from jaxbandit.agent.labels import Contexts, Labels, numbered_features
 from jaxbandit.agent.record import Record
-from jaxbandit.core.protocols import Learner
-from jaxbandit.core.records import Spec
 from jaxbandit.data import Log, requirements
 from jaxbandit.data.preprocessing import Preprocessing, matching, matrix, unscaled
 from jaxbandit.data.readers.table import Table
-from jaxbandit.engine.contexts import inputs
+from jaxbandit.engine.adapting import inputs
+from jaxbandit.protocols import Learner, Spec
 
 ROWS_PER_CELL = 2
 """With fewer rows than this for each context and arm, separate copies of a learner learn almost nothing."""

@@ -8,10 +8,9 @@ import numpy as np
 from jax import Array, lax
 
 from jaxbandit.core import checks
-from jaxbandit.core.protocols import Interaction, Learner
-from jaxbandit.core.records import Decision, Observation, Spec
 from jaxbandit.engine import faults, rounds
-from jaxbandit.engine.contexts import Wrapper
+from jaxbandit.engine.adapting import Wrapper
+from jaxbandit.protocols import Decision, Interaction, Learner, Observation, Spec
 from jaxbandit.typing import Key, Noise, State
 
 _STREAM = checks.INT32_MAX  # far from the small numbers that a learner folds into the same key

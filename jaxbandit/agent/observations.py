@@ -7,9 +7,9 @@ import numpy as np
 
 from jaxbandit.agent.record import Record
 from jaxbandit.core import checks
-from jaxbandit.core.records import Observation
-from jaxbandit.engine.contexts import inputs
+from jaxbandit.engine.adapting import inputs
 from jaxbandit.engine.setup import as_array
+from jaxbandit.protocols import Observation
 from jaxbandit.typing import ArrayLike
 
 

@@ -4,11 +4,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxbandit.core.protocols import Learner
-from jaxbandit.core.records import Feedback, Observation, Spec
+from jaxbandit.core.dependence import depends
 from jaxbandit.engine import rounds
-from jaxbandit.engine.contexts import PerContext
-from jaxbandit.engine.dependence import depends
+from jaxbandit.engine.adapting import PerContext
+from jaxbandit.protocols import Feedback, Learner, Observation, Spec
 from jaxbandit.sampling.arms import is_arm
 from jaxbandit.sampling.choices import Choice
 from jaxbandit.typing import Noise, PyTree, State

@@ -10,12 +10,12 @@ from jaxbandit.agent import states
 from jaxbandit.agent.record import Problem
 from jaxbandit.agent.settings import Writer
 from jaxbandit.core import checks
-from jaxbandit.core.protocols import Environment
-from jaxbandit.core.records import Feedback, Round
+from jaxbandit.core.dependence import depends
 from jaxbandit.engine import contract, dependence, keys
 from jaxbandit.engine.setup import as_arrays
 from jaxbandit.envs.rows import Deck
 from jaxbandit.envs.wrappers import Wrapper, built_in, nested
+from jaxbandit.protocols import Environment, Feedback, Round
 from jaxbandit.support.digests import digest
 from jaxbandit.typing import Diagnostics, Key, Noise, State
 
@@ -136,4 +136,4 @@ def _is_drawn(env: Environment) -> bool:
     if not dependence.can_trace(env):
         return False
     with jax.disable_jit(False):
-        return any(dependence.depends(first, (as_arrays(env), keys.round_key(0, keys.ENVIRONMENT, 0)), (False, True)))
+        return any(depends(first, (as_arrays(env), keys.round_key(0, keys.ENVIRONMENT, 0)), (False, True)))

@@ -6,9 +6,8 @@ import numpy as np
 from rpds import HashTrieMap
 
 from jaxbandit.agent.labels import Labels
-from jaxbandit.core.protocols import Learner
-from jaxbandit.core.records import Feedback, Spec
 from jaxbandit.data.seen import Seen
+from jaxbandit.protocols import Feedback, Learner, Spec
 from jaxbandit.typing import State
 
 

@@ -10,8 +10,8 @@ import pandas as pd
 
 from jaxbandit.agent.record import Record
 from jaxbandit.core import checks
-from jaxbandit.core.records import Feedback, Spec
 from jaxbandit.engine.setup import as_array
+from jaxbandit.protocols import Feedback, Spec
 from jaxbandit.run import arguments
 from jaxbandit.typing import PyTree
 

@@ -15,11 +15,11 @@ from jaxbandit.agent.monte_carlo import MonteCarlo
 from jaxbandit.agent.record import Problem, Record
 from jaxbandit.backend import programs
 from jaxbandit.core import checks
-from jaxbandit.core.protocols import Environment, Learner, Metric
 from jaxbandit.engine import faults, keys, loop, memory, rounds
 from jaxbandit.engine.outcomes import Played
 from jaxbandit.engine.rounds import RunState
 from jaxbandit.engine.setup import Setup, as_arrays, checked_horizon
+from jaxbandit.protocols import Environment, Learner, Metric
 from jaxbandit.run.grid import Case
 from jaxbandit.typing import Noise, PyTree, State
 

@@ -16,14 +16,13 @@ from jaxbandit import envs, hypotheses, learners, prediction, regressors, schedu
 from jaxbandit.agent.warm_start import WarmStart
 from jaxbandit.core.component import Component, settings
 from jaxbandit.core.networks import Layer
-from jaxbandit.core.protocols import Environment
 from jaxbandit.core.summation import Sum
 from jaxbandit.engine.keys import is_key
 from jaxbandit.engine.one_arm import OneArm
 from jaxbandit.envs.slates import FirstClick
 from jaxbandit.learners.stochastic.uniform import AnyAction
 from jaxbandit.prediction.classifiers import Weights
-from jaxbandit.protocols import Interaction, Slate
+from jaxbandit.protocols import Environment, Interaction, Slate
 from jaxbandit.typing import PyTree
 
 Json: TypeAlias = Any

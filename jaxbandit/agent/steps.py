@@ -13,10 +13,9 @@ from jax import Array
 from jaxbandit.agent import monte_carlo
 from jaxbandit.agent.record import Record
 from jaxbandit.backend import programs
-from jaxbandit.core.protocols import Identifier, Learner
-from jaxbandit.core.records import Feedback, Observation, Spec
 from jaxbandit.engine import faults, identification, keys, rounds
 from jaxbandit.engine.setup import as_arrays
+from jaxbandit.protocols import Feedback, Identifier, Learner, Observation, Spec
 from jaxbandit.typing import PyTree, State
 
 T = TypeVar("T")

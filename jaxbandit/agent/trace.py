@@ -8,11 +8,11 @@ from jax import Array
 from jaxbandit.agent.monte_carlo import checked_draws
 from jaxbandit.agent.runs import Run
 from jaxbandit.core import checks
-from jaxbandit.core.protocols import Environment, Learner
 from jaxbandit.engine import keys, memory
 from jaxbandit.engine.outcomes import Played
 from jaxbandit.engine.rounds import RunState
 from jaxbandit.engine.setup import checked_learner
+from jaxbandit.protocols import Environment, Learner
 from jaxbandit.typing import PyTree
 
 

@@ -3,16 +3,16 @@
 import jax
 import numpy as np
 
-from jaxbandit.agent import adapting, logged, states
+from jaxbandit.agent import logged, preparing, states
 from jaxbandit.agent.agent import Agent, agent_of
 from jaxbandit.agent.labels import Labels
 from jaxbandit.agent.record import Record
 from jaxbandit.agent.runs import Run
 from jaxbandit.core import checks
-from jaxbandit.core.protocols import Environment, Learner
 from jaxbandit.data import Log
 from jaxbandit.engine.setup import checked_horizon, checked_learner
 from jaxbandit.metrics import Pulls
+from jaxbandit.protocols import Environment, Learner
 
 
 def train(
@@ -64,11 +64,11 @@ def _played(env: Environment, start: Learner | Record, horizon: int, seed: int |
         pass
     state = run.settled()
     if isinstance(start, Record):
-        record = adapting.extended(start, horizon)._replace(untuned=False)
+        record = preparing.extended(start, horizon)._replace(untuned=False)
         with jax.enable_x64(record.x64):  # its spec and its precision may differ from the run's
             state = jax.device_put(states.from_arrays(record.state, states.to_arrays(state)))
     else:
-        spec = adapting.knowing(run.case.setup.env, run.case.setup.spec, run.seed)
-        record = adapting.new_record(start, spec, run.seed, horizon, Labels.of(env))._replace(from_env=True)
+        spec = preparing.knowing(run.case.setup.env, run.case.setup.spec, run.seed)
+        record = preparing.new_record(start, spec, run.seed, horizon, Labels.of(env))._replace(from_env=True)
     pulls, stopped = record.pulls + np.asarray(run.state.metrics[0]), run.stopped
     return record._replace(state=state, t=record.t + run.t, stopped=stopped, pulls=pulls, problem=run.problem())

@@ -3,18 +3,17 @@
 from jax import Array
 
 from jaxbandit.agent import states
-from jaxbandit.agent.adapting import extended, tuned_for
 from jaxbandit.agent.labels import Labels, numbered_features
+from jaxbandit.agent.preparing import extended, tuned_for
 from jaxbandit.agent.record import Record
 from jaxbandit.core import checks
 from jaxbandit.core.component import static
-from jaxbandit.core.protocols import Environment, Interaction, Learner
-from jaxbandit.core.records import Decision, Feedback, Observation, Spec
 from jaxbandit.data.lookup import places
 from jaxbandit.engine import contract
-from jaxbandit.engine.contexts import SameRewards, Wrapper, inputs
+from jaxbandit.engine.adapting import SameRewards, Wrapper, inputs
 from jaxbandit.engine.identification import can_stop
 from jaxbandit.engine.setup import MAX_HORIZON
+from jaxbandit.protocols import Decision, Environment, Feedback, Interaction, Learner, Observation, Spec
 from jaxbandit.typing import Diagnostics, Key, Noise, State
 
 

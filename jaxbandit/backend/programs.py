@@ -20,13 +20,13 @@ from jaxbandit.backend import devices, versions
 from jaxbandit.backend.engines import Context
 from jaxbandit.backend.layout import Layout
 from jaxbandit.backend.plain import Executable, Traced
-from jaxbandit.core.records import Named
 from jaxbandit.engine import loop, memory, rounds
 from jaxbandit.engine.contract import TOTALS
 from jaxbandit.engine.frozen_draws import frozen_draws
 from jaxbandit.engine.mistakes import user_errors
 from jaxbandit.engine.runs import BatchValue, count, is_per_run
 from jaxbandit.engine.setup import Setup
+from jaxbandit.protocols import Named
 from jaxbandit.support.digests import digest
 from jaxbandit.typing import PyTree
 

@@ -12,7 +12,8 @@ from jax.tree_util import PyTreeDef
 from jaxbandit.backend import compiler, disk, jaxprs, lanes, probing
 from jaxbandit.backend.layout import Layout, layout_of
 from jaxbandit.backend.plain import Executable, Plain, Traced, flattened, shape_of
-from jaxbandit.engine.mistakes import code_in, is_library
+from jaxbandit.core.answers import is_library
+from jaxbandit.engine.mistakes import code_in
 from jaxbandit.engine.retracing import new_name
 from jaxbandit.engine.runs import BatchValue, PerRun
 from jaxbandit.typing import PyTree

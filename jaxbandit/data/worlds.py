@@ -12,10 +12,10 @@ from jax import Array
 
 from jaxbandit.core import checks
 from jaxbandit.core.component import static
-from jaxbandit.core.records import UNKNOWN_RANGE, Round, Spec
 from jaxbandit.data.preprocessing import Preprocessing
 from jaxbandit.envs import Classification, RewardRows, rounding
 from jaxbandit.envs.rows import Deck
+from jaxbandit.protocols import UNKNOWN_RANGE, Round, Spec
 from jaxbandit.typing import Key, Noise
 
 

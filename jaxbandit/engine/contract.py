@@ -14,10 +14,8 @@ from jaxbandit.core.answers import as_state as as_state
 from jaxbandit.core.answers import checked_answer as checked_answer
 from jaxbandit.core.answers import checked_field, fixed_array, holds, where
 from jaxbandit.core.component import Component
-from jaxbandit.core.protocols import Environment, Learner
-from jaxbandit.core.records import Decision, Named, Round, Spec
 from jaxbandit.engine import keys
-from jaxbandit.protocols import Interaction, Outcome
+from jaxbandit.protocols import Decision, Environment, Interaction, Learner, Named, Outcome, Round, Spec
 from jaxbandit.typing import ArrayLike, Diagnostics, PyTree, State
 
 TOTALS = ("regret", "reward", "optimal")

@@ -13,10 +13,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxbandit.core.protocols import Learner
-from jaxbandit.core.records import Feedback, Spec
 from jaxbandit.engine import contract, keys
 from jaxbandit.engine.setup import Setup
+from jaxbandit.protocols import Feedback, Learner, Spec
 from jaxbandit.typing import PyTree, State
 
 Learn = Callable[[Learner, State, Feedback], State]

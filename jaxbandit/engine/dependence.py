@@ -8,13 +8,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxbandit.core.dependence import depends as depends
-from jaxbandit.core.protocols import Environment
-from jaxbandit.core.records import Round
+from jaxbandit.core.answers import is_library
+from jaxbandit.core.dependence import depends
 from jaxbandit.engine import contract, keys, outcomes
-from jaxbandit.engine.mistakes import code_in, is_library
+from jaxbandit.engine.mistakes import code_in
 from jaxbandit.engine.retracing import uncached
 from jaxbandit.engine.setup import Setup, as_arrays
+from jaxbandit.protocols import Environment, Round
 from jaxbandit.typing import Key, PyTree, State
 
 T = TypeVar("T")

@@ -8,7 +8,7 @@ from jax import Array, lax
 
 from jaxbandit.core import checks
 from jaxbandit.engine import contract
-from jaxbandit.engine.contexts import Wrapper, adapt
+from jaxbandit.engine.adapting import Wrapper, adapt
 from jaxbandit.engine.identification import can_stop
 from jaxbandit.protocols import Decision, Feedback, Interaction, Learner, Observation, Spec
 from jaxbandit.typing import ArrayLike, Key, Noise, State

@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array
 
 from jaxbandit.core.answers import checked_answer
-from jaxbandit.core.records import Observation, Spec
+from jaxbandit.protocols import Observation, Spec
 from jaxbandit.sampling.arms import NO_ARM, SUM_TOLERANCE
 from jaxbandit.sampling.several import in_slate
 from jaxbandit.typing import PyTree, State

@@ -8,7 +8,8 @@ from collections.abc import Iterator
 import jax
 import numpy as np
 
-from jaxbandit.engine.mistakes import code_in, is_library
+from jaxbandit.core.answers import is_library
+from jaxbandit.engine.mistakes import code_in
 from jaxbandit.support.warn import warn
 from jaxbandit.typing import PyTree
 

@@ -7,9 +7,8 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxbandit import sampling
-from jaxbandit.core.protocols import Identifier, Learner
-from jaxbandit.core.records import Spec
 from jaxbandit.engine import contract
+from jaxbandit.protocols import Identifier, Learner, Spec
 from jaxbandit.typing import State
 
 

@@ -12,8 +12,7 @@ from types import FrameType
 import jax
 from jax.tree_util import PyTreeDef
 
-from jaxbandit.core.answers import is_library as is_library
-from jaxbandit.core.answers import users_method
+from jaxbandit.core.answers import is_library, users_method
 from jaxbandit.core.component import Component
 from jaxbandit.core.structure import Structure
 from jaxbandit.protocols import Spec

@@ -9,7 +9,6 @@ from jax import Array, lax
 
 from jaxbandit.core import checks
 from jaxbandit.core.component import Component, Room, is_room
-from jaxbandit.core.protocols import Environment, Learner
 from jaxbandit.engine import faults, keys, memory, rounds
 from jaxbandit.engine.frozen_draws import frozen_draws
 from jaxbandit.engine.mistakes import user_errors
@@ -17,6 +16,7 @@ from jaxbandit.engine.outcomes import Played
 from jaxbandit.engine.retracing import uncached
 from jaxbandit.engine.rounds import RunState
 from jaxbandit.engine.setup import Setup, Tree, as_array, checked_horizon, prepared
+from jaxbandit.protocols import Environment, Learner
 from jaxbandit.typing import ArrayLike, PyTree, State
 
 

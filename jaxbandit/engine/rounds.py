@@ -12,14 +12,12 @@ import numpy as np
 from jax import Array, lax
 
 from jaxbandit.core.answers import where
-from jaxbandit.core.protocols import Learner
-from jaxbandit.core.records import Feedback, Named, Observation, Round, Snapshot, Spec, Step
 from jaxbandit.engine import contract, delays, faults, identification, keys, outcomes
 from jaxbandit.engine.faults import checks_probabilities as checks_probabilities
 from jaxbandit.engine.keys import with_any_sampler
 from jaxbandit.engine.outcomes import Played
 from jaxbandit.engine.setup import Setup
-from jaxbandit.protocols import Environment, Metric
+from jaxbandit.protocols import Environment, Feedback, Learner, Metric, Named, Observation, Round, Snapshot, Spec, Step
 from jaxbandit.sampling.arms import NO_ARM
 from jaxbandit.typing import Key, Noise, State
 

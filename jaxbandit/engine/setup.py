@@ -13,14 +13,13 @@ from jax.tree_util import KeyPath
 
 from jaxbandit.core import checks
 from jaxbandit.core.component import Room, is_room
-from jaxbandit.core.protocols import Environment, Learner, Metric
-from jaxbandit.core.records import UNKNOWN_RANGE, Spec
 from jaxbandit.engine import contract
-from jaxbandit.engine.contexts import adapt
+from jaxbandit.engine.adapting import adapt
 from jaxbandit.engine.ensemble import accepted_rewards
 from jaxbandit.engine.identification import can_stop
 from jaxbandit.engine.keys import Seed, is_key
 from jaxbandit.engine.mistakes import user_errors
+from jaxbandit.protocols import UNKNOWN_RANGE, Environment, Learner, Metric, Spec
 from jaxbandit.protocols.environment import nested
 from jaxbandit.typing import ArrayLike
 

@@ -15,7 +15,7 @@ from jax import Array
 
 from jaxbandit.core import checks
 from jaxbandit.core.component import is_room
-from jaxbandit.core.records import Spec
+from jaxbandit.protocols import Spec
 from jaxbandit.typing import ArrayLike, PyTree
 
 Tree = TypeVar("Tree")

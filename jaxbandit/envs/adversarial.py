@@ -5,10 +5,9 @@ import numpy as np
 from jax import Array
 
 from jaxbandit.core import checks
-from jaxbandit.core.protocols import Environment
-from jaxbandit.core.records import UNKNOWN_RANGE, Round, Spec
 from jaxbandit.core.summation import Sum
 from jaxbandit.envs import rounding
+from jaxbandit.protocols import UNKNOWN_RANGE, Environment, Round, Spec
 from jaxbandit.typing import ArrayLike, Diagnostics, Key
 
 

@@ -11,12 +11,11 @@ from jax import Array
 from jaxbandit import sampling
 from jaxbandit.core import checks
 from jaxbandit.core.component import Component, derived, static
-from jaxbandit.core.protocols import Environment
-from jaxbandit.core.records import Round, Spec
 from jaxbandit.engine import keys
 from jaxbandit.envs import rounding
 from jaxbandit.hypotheses import HypothesisClass, answers, expressions
 from jaxbandit.hypotheses.base import MAX_MEMBERS, check_listable
+from jaxbandit.protocols import Environment, Round, Spec
 from jaxbandit.sampling.bits import cumulative_edges, weighted_index_from_bits
 from jaxbandit.typing import ArrayLike, Key, PyTree
 

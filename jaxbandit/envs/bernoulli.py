@@ -8,10 +8,9 @@ from jax import Array
 from jaxbandit import sampling
 from jaxbandit.core import checks
 from jaxbandit.core.component import derived
-from jaxbandit.core.protocols import Environment
-from jaxbandit.core.records import Round, Spec
 from jaxbandit.envs import priors
 from jaxbandit.envs.priors import Prior
+from jaxbandit.protocols import Environment, Round, Spec
 from jaxbandit.sampling.bits import cumulative_edges, weighted_index_from_bits
 from jaxbandit.typing import ArrayLike, Key
 

@@ -12,12 +12,11 @@ from jax import Array
 
 from jaxbandit import sampling
 from jaxbandit.core import checks
-from jaxbandit.core.records import UNKNOWN_RANGE, Round
 from jaxbandit.core.summation import Sum
 from jaxbandit.engine import dependence
 from jaxbandit.engine.keys import with_any_sampler
 from jaxbandit.envs.wrappers import Wrapper, built_in, nested
-from jaxbandit.protocols import Environment
+from jaxbandit.protocols import UNKNOWN_RANGE, Environment, Round
 from jaxbandit.typing import ArrayLike, Diagnostics, Key, Noise, PyTree, State
 
 _STREAM = 2**32 - 2**16  # folded into a round's key; it is far from the numbers that `Sleeping` folds in

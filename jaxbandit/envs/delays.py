@@ -12,9 +12,8 @@ from jax import Array
 from jaxbandit.core import checks
 from jaxbandit.core.arithmetic import divisor
 from jaxbandit.core.component import Room, derived
-from jaxbandit.core.protocols import Environment
-from jaxbandit.core.records import Feedback, Spec
 from jaxbandit.envs.wrappers import Wrapper, built_in
+from jaxbandit.protocols import Environment, Feedback, Spec
 from jaxbandit.typing import ArrayLike, Key
 
 _MAX_DELAY = 2**30

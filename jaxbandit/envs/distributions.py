@@ -11,10 +11,9 @@ from jax import Array, lax
 
 from jaxbandit import sampling
 from jaxbandit.core import checks
-from jaxbandit.core.protocols import Environment
-from jaxbandit.core.records import Round, Spec
 from jaxbandit.envs import priors, rounding
 from jaxbandit.envs.priors import Prior
+from jaxbandit.protocols import Environment, Round, Spec
 from jaxbandit.sampling.beta import BetaNoise
 from jaxbandit.sampling.bits import open_uniform
 from jaxbandit.sampling.poisson import poisson

@@ -4,10 +4,9 @@ import jax
 from jax import Array
 
 from jaxbandit.core import checks
-from jaxbandit.core.protocols import Environment
-from jaxbandit.core.records import Round, Spec
 from jaxbandit.envs import priors, rounding
 from jaxbandit.envs.priors import Prior
+from jaxbandit.protocols import Environment, Round, Spec
 from jaxbandit.typing import ArrayLike, Key
 
 

@@ -11,10 +11,9 @@ from jax.scipy.special import ndtr
 
 from jaxbandit.core import checks
 from jaxbandit.core.component import static
-from jaxbandit.core.protocols import Environment
-from jaxbandit.core.records import Round, Spec
 from jaxbandit.envs import priors, rounding
 from jaxbandit.envs.priors import Prior
+from jaxbandit.protocols import Environment, Round, Spec
 from jaxbandit.typing import ArrayLike, Key
 
 

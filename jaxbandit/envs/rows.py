@@ -13,9 +13,8 @@ from jax import Array
 from jaxbandit import sampling
 from jaxbandit.core import checks
 from jaxbandit.core.component import static
-from jaxbandit.core.protocols import Environment
 from jaxbandit.envs import rounding
-from jaxbandit.protocols import UNKNOWN_RANGE, Round, Spec
+from jaxbandit.protocols import UNKNOWN_RANGE, Environment, Round, Spec
 from jaxbandit.protocols.records import MaybeNone
 from jaxbandit.sampling.arms import is_arm
 from jaxbandit.typing import ArrayLike, Key

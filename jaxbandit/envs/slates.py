@@ -15,13 +15,11 @@ from jaxbandit.core import checks
 from jaxbandit.core.component import static
 from jaxbandit.core.dependence import depends
 from jaxbandit.core.fusion import jitted
-from jaxbandit.core.protocols import Environment
-from jaxbandit.core.records import Feedback, Round, Spec
-from jaxbandit.core.slates import Slate
 from jaxbandit.envs import priors, rounding
 from jaxbandit.envs.corrupted import Corrupted
 from jaxbandit.envs.priors import Prior
 from jaxbandit.envs.wrappers import key_around, nested
+from jaxbandit.protocols import Environment, Feedback, Round, Slate, Spec
 from jaxbandit.sampling.bits import uniforms_from_bits
 from jaxbandit.typing import ArrayLike, Diagnostics, Key, Noise, PyTree, State
 

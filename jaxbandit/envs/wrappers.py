@@ -11,8 +11,7 @@ from jax import Array
 from jaxbandit import sampling
 from jaxbandit.core import checks
 from jaxbandit.core.component import static
-from jaxbandit.core.protocols import Environment
-from jaxbandit.core.records import Feedback, Round, Spec
+from jaxbandit.protocols import Environment, Feedback, Round, Spec
 from jaxbandit.protocols.environment import nested
 from jaxbandit.typing import ArrayLike, Diagnostics, Key, Noise, PyTree, State
 

@@ -13,7 +13,7 @@ from jax import Array
 
 from jaxbandit.core import checks
 from jaxbandit.core.arithmetic import nan_unless
-from jaxbandit.core.records import Spec
+from jaxbandit.protocols import Spec
 from jaxbandit.typing import ArrayLike, PyTree
 
 _TRIAL_ROWS = 16

@@ -10,8 +10,8 @@ from jax import Array
 
 from jaxbandit.core import checks
 from jaxbandit.core.component import Component
-from jaxbandit.core.records import Spec
 from jaxbandit.hypotheses import answers
+from jaxbandit.protocols import Spec
 from jaxbandit.typing import ArrayLike, PyTree
 
 MAX_MEMBERS = 100_000

@@ -4,7 +4,7 @@ An algorithm's file imports public names and its own family's files, so a copy o
 """
 
 # These come first, because the other files import them from this package.
-from jaxbandit.engine.contexts import IgnoreContext, PerContext, Wrapper, adapt
+from jaxbandit.engine.adapting import IgnoreContext, PerContext, Wrapper, adapt
 from jaxbandit.engine.ensemble import Ensemble
 from jaxbandit.learners.bases import ArmMoments, ArmStats, DistributionLearner, IndexLearner, ScoreLearner
 from jaxbandit.learners.bayesian._posterior import Tallies

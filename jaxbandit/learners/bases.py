@@ -10,10 +10,9 @@ from jax import Array
 
 from jaxbandit import sampling
 from jaxbandit.core.fusion import jitted
-from jaxbandit.core.protocols import Learner
-from jaxbandit.core.records import Decision, Feedback, Observation, Spec
 from jaxbandit.core.summation import Sum
 from jaxbandit.engine.rounds import checks_probabilities
+from jaxbandit.protocols import Decision, Feedback, Learner, Observation, Spec
 from jaxbandit.sampling.arms import is_arm
 from jaxbandit.typing import ArrayLike, Key, Noise, State
 

@@ -3,9 +3,8 @@
 import jax.numpy as jnp
 from jax import Array
 
-from jaxbandit.core.protocols import Metric
-from jaxbandit.core.records import Named, Snapshot, Spec, Step
 from jaxbandit.core.summation import Sum
+from jaxbandit.protocols import Metric, Named, Snapshot, Spec, Step
 from jaxbandit.sampling.arms import is_arm
 from jaxbandit.typing import Key
 

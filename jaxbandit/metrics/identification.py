@@ -7,13 +7,11 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxbandit.core.arithmetic import nan_unless
-from jaxbandit.core.protocols import Metric
-from jaxbandit.core.records import Snapshot, Spec, Step
 from jaxbandit.engine import keys
 from jaxbandit.engine.identification import check_one_best, recommended
 from jaxbandit.engine.outcomes import outcome_of
 from jaxbandit.metrics.counts import Pulls
-from jaxbandit.protocols import Round
+from jaxbandit.protocols import Metric, Round, Snapshot, Spec, Step
 from jaxbandit.typing import Key, PyTree, State
 
 

@@ -8,13 +8,13 @@ import pandas as pd
 
 from jaxbandit.backend import programs
 from jaxbandit.core import checks
-from jaxbandit.core.records import Spec
 from jaxbandit.data import Log, requirements
 from jaxbandit.data.preprocessing import unscaled
 from jaxbandit.data.propensities import ROUNDING
 from jaxbandit.engine.setup import as_array, as_arrays
 from jaxbandit.hypotheses import Conjunctions, HypothesisClass, Stumps
 from jaxbandit.prediction import MaxDiversity
+from jaxbandit.protocols import Spec
 
 _MOST_PAIRS = 200_000_000  # of a row and a hypothesis, for one arm
 

@@ -14,14 +14,13 @@ from jax import Array, lax
 from jaxbandit.agent.host_loop import Chunk, HostLoop
 from jaxbandit.agent.matching import ROWS_PER_CELL, spec_of
 from jaxbandit.backend import programs
-from jaxbandit.core.protocols import Learner
-from jaxbandit.core.records import Feedback, Observation, Spec
 from jaxbandit.data import Log, requirements, strata
 from jaxbandit.engine import faults, loop, memory, rounds
-from jaxbandit.engine.contexts import adapt
+from jaxbandit.engine.adapting import adapt
 from jaxbandit.engine.mistakes import user_errors
 from jaxbandit.engine.runs import PerRun, padding
 from jaxbandit.engine.setup import as_arrays
+from jaxbandit.protocols import Feedback, Learner, Observation, Spec
 from jaxbandit.typing import State
 
 _ROUNDS_AT_ONCE = 256

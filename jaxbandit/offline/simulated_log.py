@@ -11,9 +11,9 @@ from jaxbandit.agent.agent import Agent
 from jaxbandit.agent.labels import Labels, numbered_features
 from jaxbandit.agent.monte_carlo import checked_draws
 from jaxbandit.agent.runs import Run
-from jaxbandit.core.protocols import Environment, Learner
 from jaxbandit.engine import dependence
 from jaxbandit.engine.setup import checked_learner
+from jaxbandit.protocols import Environment, Learner
 
 
 def simulate_log(

@@ -9,12 +9,11 @@ from jaxbandit.agent import matching, monte_carlo
 from jaxbandit.agent.agent import Agent
 from jaxbandit.agent.host_loop import Chunk, HostLoop
 from jaxbandit.agent.record import Record
-from jaxbandit.core.protocols import Learner
-from jaxbandit.core.records import Feedback, Observation, Spec
 from jaxbandit.data import Log, seen
 from jaxbandit.engine import keys, memory, rounds
 from jaxbandit.engine.runs import PerRun
 from jaxbandit.engine.setup import as_array, as_arrays
+from jaxbandit.protocols import Feedback, Learner, Observation, Spec
 from jaxbandit.support.warn import warn
 from jaxbandit.typing import PyTree, State
 

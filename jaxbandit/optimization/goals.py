@@ -9,13 +9,14 @@ from jax import Array, lax
 
 from jaxbandit.backend.programs import shapes
 from jaxbandit.core import checks
-from jaxbandit.core.records import Decision, Observation
+from jaxbandit.core.dependence import depends
 from jaxbandit.engine import dependence, rollout, rounds
 from jaxbandit.engine.contract import TOTALS
 from jaxbandit.engine.mistakes import user_errors
 from jaxbandit.engine.retracing import uncached
 from jaxbandit.learners import Wrapper
 from jaxbandit.optimization.parameters import Parameters
+from jaxbandit.protocols import Decision, Observation
 from jaxbandit.results import ranking
 from jaxbandit.run import provenance
 from jaxbandit.typing import Noise, State
@@ -85,4 +86,4 @@ def _reads_settings(parameters: Parameters, name: str) -> bool:
         return rounds.measure(setup, state, jnp.int32(horizon))[name].values
 
     with jax.disable_jit(False), user_errors():
-        return dependence.depends(lambda position: uncached(final, position), (parameters.start,), (True,))
+        return depends(lambda position: uncached(final, position), (parameters.start,), (True,))

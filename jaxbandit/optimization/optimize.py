@@ -12,9 +12,9 @@ import pandas as pd
 
 from jaxbandit.backend.engines import Context
 from jaxbandit.core import checks
-from jaxbandit.core.protocols import Environment, Learner, Metric
 from jaxbandit.optimization.descent import Descent, optimizer_for
 from jaxbandit.optimization.parameters import DECLARE, Parameters
+from jaxbandit.protocols import Environment, Learner, Metric
 from jaxbandit.results import Result
 from jaxbandit.run import arguments
 from jaxbandit.run.arguments import Metrics, Seeds

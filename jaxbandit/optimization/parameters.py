@@ -14,12 +14,12 @@ import numpy as np
 from jax import Array
 
 from jaxbandit.core.component import Component
-from jaxbandit.core.protocols import Environment, Learner, Metric
 from jaxbandit.core.ranges import Range
-from jaxbandit.engine.contexts import adapt
+from jaxbandit.engine.adapting import adapt
 from jaxbandit.engine.mistakes import user_errors
 from jaxbandit.engine.setup import prepared
 from jaxbandit.optimization.coordinates import Coordinate, coordinate
+from jaxbandit.protocols import Environment, Learner, Metric
 from jaxbandit.run import fields
 from jaxbandit.run.fields import Path
 from jaxbandit.typing import PyTree

@@ -10,7 +10,6 @@ import numpy as np
 import xarray as xr
 
 from jaxbandit.core import checks
-from jaxbandit.core.protocols import Learner
 from jaxbandit.engine.setup import MAX_HORIZON
 from jaxbandit.envs import Batched, Bernoulli
 from jaxbandit.learners import BetaThompson, EpsilonGreedy, Uniform
@@ -18,6 +17,7 @@ from jaxbandit.metrics.counts import ArmReward, Pulls
 from jaxbandit.planning import significance
 from jaxbandit.planning.daily import Daily
 from jaxbandit.planning.report import Plan
+from jaxbandit.protocols import Learner
 from jaxbandit.run import arguments
 from jaxbandit.run.arguments import Learners, Seeds
 from jaxbandit.run.execute import Folder

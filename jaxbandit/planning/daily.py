@@ -9,10 +9,9 @@ from jax import Array, lax
 
 from jaxbandit import sampling
 from jaxbandit.core.arithmetic import divisor
-from jaxbandit.core.protocols import Learner
-from jaxbandit.core.records import Decision, Feedback, Observation, Spec
 from jaxbandit.engine import contract, rounds
-from jaxbandit.engine.contexts import adapt
+from jaxbandit.engine.adapting import adapt
+from jaxbandit.protocols import Decision, Feedback, Learner, Observation, Spec
 from jaxbandit.sampling.arms import is_arm
 from jaxbandit.typing import Key, PyTree, State
 

@@ -27,7 +27,7 @@ def training_curve(curve: pd.DataFrame, variable: str | None, horizon: int, ax: 
         values = _recent_sum(values) / count
         half = ndtri(0.975) * np.sqrt(_recent_sum(curve["se"].to_numpy() ** 2)) / count
         ax.fill_between(curve.index, values - half, values + half, color=look["color"], alpha=0.2, linewidth=0)
-        ax.set_ylabel(f"{variable.capitalize()} after {horizon:,} rounds")
+        ax.set_ylabel(f"{style.literal(variable.capitalize())} after {horizon:,} rounds")
         note = "Each training step, and the mean of the latest fifth of the steps with its 95% interval"
         ax.set_title(note, loc="right", fontsize="small")
     ax.plot(curve.index, values, **look)

@@ -13,10 +13,10 @@ from jaxbandit.core import checks, networks
 from jaxbandit.core.arithmetic import divisor, nan_unless
 from jaxbandit.core.component import Component, static
 from jaxbandit.core.ranges import bounded
-from jaxbandit.core.records import Spec
 from jaxbandit.hypotheses import Conjunctions, HypothesisClass, WithComplements, answers
 from jaxbandit.hypotheses.base import Names, check_problem
 from jaxbandit.prediction.tally import pick, tally
+from jaxbandit.protocols import Spec
 from jaxbandit.typing import ArrayLike, Key, PyTree
 
 if TYPE_CHECKING:

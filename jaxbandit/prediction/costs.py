@@ -7,10 +7,10 @@ from jax import Array
 from jaxbandit.core import checks
 from jaxbandit.core.arithmetic import nan_unless
 from jaxbandit.core.ranges import bounded
-from jaxbandit.core.records import Spec
 from jaxbandit.prediction.classifiers import ERM, Classifier
 from jaxbandit.prediction.diversity import most_diverse
 from jaxbandit.prediction.solver import Predictor, SplitSolver
+from jaxbandit.protocols import Spec
 from jaxbandit.typing import Key, PyTree, Scalar
 
 

@@ -8,12 +8,12 @@ from jaxbandit import sampling
 from jaxbandit.core import checks
 from jaxbandit.core.arithmetic import nan_unless
 from jaxbandit.core.ranges import bounded
-from jaxbandit.core.records import Spec
 from jaxbandit.hypotheses import Conjunctions, HypothesisClass
 from jaxbandit.hypotheses.answers import Evaluator
 from jaxbandit.hypotheses.base import check_listable, check_problem
 from jaxbandit.prediction.solver import Predictor, SplitSolver
 from jaxbandit.prediction.tally import pick, tally
+from jaxbandit.protocols import Spec
 from jaxbandit.typing import Key, PyTree, Scalar
 
 

@@ -11,11 +11,11 @@ from jax import Array
 from jaxbandit.backend import programs
 from jaxbandit.core import checks
 from jaxbandit.core.component import Component
-from jaxbandit.core.records import Spec
 from jaxbandit.engine.keys import is_key
 from jaxbandit.engine.setup import as_arrays
 from jaxbandit.hypotheses import answers
 from jaxbandit.hypotheses.base import Names
+from jaxbandit.protocols import Spec
 from jaxbandit.typing import ArrayLike, Key, PyTree, Scalar
 
 MAX_EXAMPLES = 2**24  # float32 counts exactly up to here

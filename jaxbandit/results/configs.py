@@ -72,7 +72,8 @@ def _names(data: xr.Dataset, dim: str) -> list[str]:
 def _env_settings(config: Config, name: str) -> object:
     if "env" in config.get("grid", ()):  # a config does not say which of these has the label
         return {"one of": config["grid"]["env"]}
-    return config["envs"].get(name) if "envs" in config else config.get("env")
+    envs = config.get("envs", config.get("env"))
+    return envs.get(name) if "envs" in config and isinstance(envs, dict) else envs  # a reproduction may list them
 
 
 def _with(settings: Any, selected: Mapping[str, Any]) -> object:

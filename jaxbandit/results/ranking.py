@@ -15,9 +15,9 @@ REACTS = "env_reacts"
 _BETTER = {"regret": "lower", "reward": "higher", "optimal": "higher"}
 # The metrics are listed for results whose config does not describe them, such as old files and joined results.
 _NEEDS_SAME = {
-    **dict.fromkeys(("regret", "optimal"), ("rounds", "means")),
+    **dict.fromkeys(("regret", "optimal", "realized_regret", "weak_regret"), ("rounds", "means")),
     **dict.fromkeys(("error", "simple_regret"), ("means",)),
-    **dict.fromkeys(("stopping_time", "stopped"), ()),
+    **dict.fromkeys(("stopping_time", "stopped", "length", "ended"), ()),
 }
 
 

@@ -64,6 +64,7 @@ class Finals:
         shape = self.samples.shape
         self.runs = ranking.Runs.of(by_row(t), recorded)
         self.stopped = recorded("stopped") if "stopped" in data else None
+        self.ending = {name: recorded(name) for name in ("length", "ended")} if {"length", "ended"} <= set(data) else {}
 
     def check(self, groups: Iterable[Sequence[int]]) -> None:
         """Raise unless the rows of each group can be ranked against each other."""
@@ -104,6 +105,8 @@ def summary(finals: Finals, level: float, better: str | None = None, over: Seque
     elif finals.stopped is not None or finals.own_horizons:
         rounds = finals.runs.rounds.mean(axis=1)
         frame["rounds"], titles["rounds"] = rounds.astype(int) if finals.stopped is None else rounds, "rounds played"
+    for name, values in finals.ending.items():
+        frame[name] = values.mean(axis=1)
     if "means" in finals.rule.needs_same and finals.runs.reacts.any():
         frame[ranking.REACTS] = finals.runs.reacts.any(axis=1)
     several = [dim for dim, codes in zip(finals.dims, finals.codes, strict=True) if len(set(codes)) > 1]

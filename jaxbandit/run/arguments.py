@@ -9,12 +9,12 @@ from typing import Any, TypeVar
 import numpy as np
 
 from jaxbandit.core import checks
-from jaxbandit.core.protocols import Learner, Metric
 from jaxbandit.engine import memory
 from jaxbandit.engine.contract import RESERVED, TOTALS
 from jaxbandit.engine.setup import MAX_HORIZON, checked_learner
 from jaxbandit.engine.setup import checked_horizon as checked_horizon
 from jaxbandit.metrics import BY_NAME
+from jaxbandit.protocols import Learner, Metric
 
 Learners = Learner | Mapping[str, Learner] | Sequence[Learner]
 Metrics = str | Metric | Iterable[str | Metric] | Mapping[str, str | Metric]

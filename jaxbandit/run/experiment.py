@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, Self
 
 from jaxbandit.core import checks
-from jaxbandit.core.protocols import Environment, Learner, Metric
+from jaxbandit.protocols import Environment, Learner, Metric
 from jaxbandit.results import selection
 from jaxbandit.run import arguments, grid
 from jaxbandit.run.arguments import Learners

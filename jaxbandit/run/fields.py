@@ -5,7 +5,7 @@ from typing import Any
 
 from jaxbandit.core import checks, declarations
 from jaxbandit.core.component import Component, settings
-from jaxbandit.core.protocols import Environment, Learner
+from jaxbandit.protocols import Environment, Learner
 
 Path = tuple[str, ...]
 

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 from jaxbandit.core import checks
 from jaxbandit.core.component import Component
-from jaxbandit.core.protocols import Environment, Learner, Metric
 from jaxbandit.engine import memory
 from jaxbandit.engine.contract import RESERVED
 from jaxbandit.engine.identification import can_stop
 from jaxbandit.engine.setup import Setup, prepared
 from jaxbandit.metrics import BY_NAME, StoppingTime
+from jaxbandit.protocols import Environment, Learner, Metric
 from jaxbandit.run import arguments, fields
 from jaxbandit.support.labels import texts
 from jaxbandit.support.warn import warn

@@ -14,7 +14,7 @@ import numpy as np
 from jaxbandit.backend import devices
 from jaxbandit.backend.engines import Context
 from jaxbandit.core.component import Component, settings
-from jaxbandit.core.protocols import Metric
+from jaxbandit.protocols import Metric
 from jaxbandit.version import __version__
 
 _LARGEST_LISTED = 4096

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jaxbandit.core import checks
-from jaxbandit.core.protocols import Environment, Learner, Metric
 from jaxbandit.engine import memory
 from jaxbandit.metrics import StoppingTime
+from jaxbandit.protocols import Environment, Learner, Metric
 from jaxbandit.results import ranking
 from jaxbandit.run import provenance
 from jaxbandit.run.batches import Group
@@ -55,10 +55,10 @@ def search(
     candidates: Sequence[Sequence[Case]],
     seeds: Sequence[int],
     runner: Runner,
-    variable: str | None = None,
-    better: str | None = None,
-    report: Report | None = None,
-    keys: Sequence[str] = (),
+    variable: str | None,
+    better: str | None,
+    report: Report | None,
+    keys: Sequence[str],
 ) -> list[Choice]:
     """Run all the cases together. In each group of `candidates`, find the case with the best mean final `variable`.
 

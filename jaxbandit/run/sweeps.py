@@ -177,6 +177,6 @@ def run_cases(
         for name, values in records.values.items():
             records.values[name] = np.full((len(cases), *values.shape[1:]), np.nan)
             records.values[name][played] = values
-    config = {"horizon": rounds[-1], **config, **provenance.of_metrics(metrics_of(present))}
+    config = {**config, **provenance.of_metrics(metrics_of(present))}
     settings = provenance.describe(config | runner.config) | provenance.software()
     return Result._from_arrays(records.values, {**labels, "seed": seeds, "t": rounds}, settings, records.dims, finals)

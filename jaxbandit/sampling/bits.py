@@ -46,7 +46,7 @@ def uniforms_from_bits(bits: Array, count: int) -> Array:
 
 
 def index_from_bits(bits: Array, size: int) -> Array:
-    """A random integer below `size`. Each value has a probability within 2^-32 of 1 / `size`."""
+    """A random integer below `size`, from 32 random `bits`. Each has a probability within $2^{-32}$ of 1 / `size`."""
     return (bits % jnp.uint32(size)).astype(jnp.int32)
 
 

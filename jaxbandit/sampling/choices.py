@@ -58,7 +58,14 @@ def _run(act: Callable[[], Any], answers: dict[int, Array]) -> tuple[Any, list[_
 
 
 class Choice:
-    """How a learner made its `decision`. `act` is its method, with all the arguments filled in."""
+    """Calls a learner's `act`, and notes which sampler chose its action. A wrapper that changes the action needs this.
+
+    Args:
+        act: The learner's method, with all its arguments filled in.
+
+    Attributes:
+        decision: What `act` returned.
+    """
 
     def __init__(self, act: Callable[[], Any]) -> None:
         self._act = act

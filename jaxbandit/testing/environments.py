@@ -6,9 +6,9 @@ import numpy as np
 from jax import Array
 
 from jaxbandit.core import checks
-from jaxbandit.core.protocols import Environment
 from jaxbandit.envs.rounding import check_gaps
 from jaxbandit.learners import Uniform
+from jaxbandit.protocols import Environment
 from jaxbandit.testing.trial import Trial, allowance, require, wanted
 
 _CHECKS = ("eager", "sweeps", "means", "independence", "precision")

@@ -12,11 +12,10 @@ from jax import Array
 from jaxbandit import sampling
 from jaxbandit.backend import programs
 from jaxbandit.core import checks
-from jaxbandit.core.protocols import Environment, Interaction, Learner
-from jaxbandit.core.records import Round, Spec
 from jaxbandit.engine import keys, rounds
 from jaxbandit.engine.setup import as_arrays, checked_learner
 from jaxbandit.envs.wrappers import Delayed, Sleeping
+from jaxbandit.protocols import Environment, Interaction, Learner, Round, Spec
 from jaxbandit.sampling.bits import uniforms_from_bits
 from jaxbandit.testing.trial import RUNS, Trial, allowance, require, wanted
 from jaxbandit.typing import Key, PyTree

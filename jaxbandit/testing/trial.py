@@ -14,12 +14,11 @@ from jax import Array
 from jaxbandit.backend import programs
 from jaxbandit.core import checks
 from jaxbandit.core.component import Component, is_room, settings
-from jaxbandit.core.protocols import Environment, Learner
-from jaxbandit.core.records import Round
 from jaxbandit.engine import faults, keys, memory, rounds
 from jaxbandit.engine.rounds import RunState
 from jaxbandit.engine.runs import PerRun, is_per_run
 from jaxbandit.engine.setup import Setup
+from jaxbandit.protocols import Environment, Learner, Round
 from jaxbandit.run.batches import Batch, groups_of
 from jaxbandit.run.grid import Case
 from jaxbandit.typing import PyTree

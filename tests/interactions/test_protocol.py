@@ -118,7 +118,8 @@ def test_regret_ranks_the_learner_that_heeds_costs_first():
 
 def test_a_horizon_that_comes_before_the_budget_is_reported():
     with pytest.warns(UserWarning, match="4 of the 4 runs of .* had not ended by round 5"):
-        assert not final(jb.simulate(SHOP, PerCost(), horizon=5, seeds=4), "ended").any()
+        summary = jb.simulate(SHOP, PerCost(), horizon=5, seeds=4).summary()
+    assert summary[["length", "ended"]].values.tolist() == [[5, 0]]
 
 
 class Quitting(learners.UCB1, jb.Identifier):

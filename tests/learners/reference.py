@@ -12,8 +12,7 @@ import numpy as np
 from scipy import optimize, special
 
 from jaxbandit.core.component import static
-from jaxbandit.core.protocols import Environment
-from jaxbandit.core.records import Round, Spec
+from jaxbandit.protocols import Environment, Round, Spec
 
 ARMS = 4
 

@@ -8,9 +8,9 @@ import pytest
 
 import jaxbandit as jb
 from jaxbandit import envs, learners, schedules
-from jaxbandit.core.records import Feedback, Observation, Spec
 from jaxbandit.core.summation import Sum
 from jaxbandit.engine import contract, keys
+from jaxbandit.protocols import Feedback, Observation, Spec
 from tests.learners import reference as ref
 from tests.support import TEN_ARMS, assert_matches, compilations, final, history
 

@@ -22,11 +22,7 @@ PUBLIC = {f"{module}.{name}" for module, name, _ in public.public()} | {f"jaxban
 # The private names that are still used. The test fails if an entry is no longer needed.
 PRIVATE = {
     "contextual/pacbayes.py": {"checks_probabilities"},
-    "changing/restarting.py": {
-        *("checks", "static", "Learner", "Decision", "Feedback", "Observation", "Spec", "contract", "Wrapper", "adapt"),
-        *("can_stop", "IndexLearner", "is_arm", "Call", "watching", "sampling.index_from_bits"),
-    },
-    "stochastic/uniform.py": {"Learner", "Feedback", "Observation", "Spec", "DistributionLearner", "ScoreLearner"},
+    "changing/restarting.py": {"contract"},
 }
 
 
@@ -65,7 +61,7 @@ def test_the_names_that_learners_take_from_the_top_of_the_package_come_from_its_
     names = {full for path in FOLDER.rglob("*.py") for full in used_names(path) if full.count(".") == 1}
     values = [getattr(jb, full.partition(".")[2]) for full in names]
     homes = {value.__module__.split(".")[1] for value in values if not inspect.ismodule(value)}
-    assert "core" in homes and homes <= {"core", "engine"}
+    assert "core" in homes and homes <= {"core", "protocols"}
 
 
 @pytest.fixture

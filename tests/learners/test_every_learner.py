@@ -7,9 +7,9 @@ import pytest
 
 import jaxbandit as jb
 from jaxbandit import envs, learners, schedules
-from jaxbandit.core.records import Feedback, Observation, Spec
 from jaxbandit.engine import keys
-from jaxbandit.engine.contexts import adapt
+from jaxbandit.engine.adapting import adapt
+from jaxbandit.protocols import Feedback, Observation, Spec
 from tests import builtin
 from tests.support import history
 

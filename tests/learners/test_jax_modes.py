@@ -10,7 +10,7 @@ import pytest
 
 import jaxbandit as jb
 from jaxbandit import envs, hypotheses, learners, prediction, regressors, schedules
-from jaxbandit.core.records import UNKNOWN_RANGE
+from jaxbandit.protocols import UNKNOWN_RANGE
 from tests import builtin
 
 pytestmark = pytest.mark.modes

@@ -10,9 +10,9 @@ from sklearn.datasets import load_digits
 
 import jaxbandit as jb
 from jaxbandit import envs, regressors
-from jaxbandit.core.records import Observation, Spec
 from jaxbandit.engine import keys
 from jaxbandit.learners.contextual.regression import RegressorEpsilonGreedy, SquareCB
+from jaxbandit.protocols import Observation, Spec
 from tests.support import compilations, final, history
 
 KEY = jax.random.key(0)

@@ -9,20 +9,11 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxbandit import sampling
-from jaxbandit.core import checks
-from jaxbandit.core.component import static
-from jaxbandit.core.protocols import Learner
-from jaxbandit.core.records import Decision, Feedback, Observation, Spec
+from jaxbandit import Decision, Feedback, Learner, Observation, Spec, bounded, checks, sampling, static
 from jaxbandit.engine import contract
-from jaxbandit.engine.contexts import Wrapper, adapt
-from jaxbandit.engine.identification import can_stop
-from jaxbandit.learners.bases import IndexLearner
+from jaxbandit.learners import Detector, IndexLearner, Wrapper, adapt
 from jaxbandit.learners.changing import _separate_arms as separate_arms
-from jaxbandit.learners.changing.detectors import Detector
 from jaxbandit.learners.changing.glr import GLR
-from jaxbandit.sampling.arms import is_arm
-from jaxbandit.sampling.choices import Choice
 from jaxbandit.typing import Diagnostics, Key, Noise, State
 
 
@@ -88,7 +79,7 @@ class Restarting(Wrapper):
 
     detector: Detector = GLR()
     per_arm: bool = static(default=False, kw_only=True)
-    exploration: float | None = dataclasses.field(default=None, kw_only=True)
+    exploration: float | None = bounded(default=None, at_least=0, at_most=1, kw_only=True)
     schedule: str = dataclasses.field(default="growing", kw_only=True)
     arm_clocks: bool = static(default=False, kw_only=True)
 
@@ -97,8 +88,6 @@ class Restarting(Wrapper):
         checks.instance("detector", self.detector, Detector, "learners.GLR()")
         checks.choice("schedule", self.schedule, ("growing", "constant", "random"))
         self.set_fields(per_arm=checks.flag("per_arm", self.per_arm))
-        if self.exploration is not None:
-            self.set_fields(exploration=checks.probability("exploration", self.exploration))
         if checks.flag("arm_clocks", self.arm_clocks) and not (self.per_arm and isinstance(self.learner, IndexLearner)):
             raise ValueError(
                 "arm_clocks=True needs per_arm=True and an IndexLearner, such as KLUCB; "
@@ -156,12 +145,12 @@ class Restarting(Wrapper):
         position = (obs.t - 2) % period
         arm = (state.lead + position) % arms
         forced = (position < arms) & (obs.t > 1) & (rate > 0) & (True if obs.available is None else obs.available[arm])
-        return forced, arm, forced.astype(float), is_arm(arm, arms).astype(float)
+        return forced, arm, forced.astype(float), sampling.is_arm(arm, arms).astype(float)
 
     def act(self, state: RestartState, obs: Observation, noise: tuple[Noise, Array | None]) -> Decision:
         arms = len(state.counts)
         inner = obs._replace(t=obs.t - state.starts if self.arm_clocks else self._clock(state, obs.t))
-        choice = Choice(functools.partial(super().act, state.learner, inner, noise[0]))
+        choice = sampling.Choice(functools.partial(super().act, state.learner, inner, noise[0]))
         own = contract.checked_decision(self.learner, arms, (), choice.decision)
         forced, arm, chance, distribution = self._exploring(state, obs, noise[1])
         mixed = None if own.probabilities is None else (1 - chance) * own.probabilities + chance * distribution
@@ -185,7 +174,7 @@ class Restarting(Wrapper):
         age = t - state.starts[feedback.action]
         learner = jax.tree.map(lambda new, old: jnp.where(age > 0, new, old), learner, state.learner)
         arm = jnp.where(age > 0, feedback.action, arms)
-        played = is_arm(arm, arms)
+        played = sampling.is_arm(arm, arms)
         counts = state.counts + played.astype(jnp.int32)
         detectors, changed = self.detector.update_arm(state.detectors, arm, feedback.reward, counts[arm], age)
         changed = contract.checked_answer(self.detector, "update", changed, (), "Boolean") & (age > 0)
@@ -213,7 +202,7 @@ class Restarting(Wrapper):
 
     @property
     def can_stop(self) -> bool:
-        return type(self).should_stop is not Restarting.should_stop or can_stop(self.learner)
+        return type(self).should_stop is not Restarting.should_stop or getattr(self.learner, "can_stop", False)
 
     def _last(self, state: RestartState, t: Array) -> Array:
         """The round number that the wrapped learner sees after round `t`. Just after a restart it is 1, never 0."""

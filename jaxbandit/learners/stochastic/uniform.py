@@ -7,9 +7,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxbandit import sampling
-from jaxbandit.learners.bases import DistributionLearner
-from jaxbandit.protocols import Decision, Feedback, Interaction, Learner, Observation, Spec
+from jaxbandit import Decision, Feedback, Interaction, Learner, Observation, Spec, sampling
+from jaxbandit.learners import DistributionLearner
 from jaxbandit.typing import Key
 
 _MAX_TRIES = 10_000  # after so many actions that are not allowed, the run fails with that error

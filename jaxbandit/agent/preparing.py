@@ -8,13 +8,12 @@ import numpy as np
 from jaxbandit.agent.labels import Labels
 from jaxbandit.agent.record import Record
 from jaxbandit.core import checks
-from jaxbandit.core.protocols import Learner
-from jaxbandit.core.records import Spec
 from jaxbandit.engine import rounds, shares
-from jaxbandit.engine.contexts import adapt
+from jaxbandit.engine.adapting import adapt
 from jaxbandit.engine.mistakes import user_errors
 from jaxbandit.engine.setup import MAX_HORIZON, as_arrays, checked_horizon
 from jaxbandit.envs.wrappers import Wrapper
+from jaxbandit.protocols import Learner, Spec
 from jaxbandit.protocols.environment import Environment, nested
 
 # If no horizon is given, the prepared learner must be the same for both of these horizons.

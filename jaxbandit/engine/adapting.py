@@ -10,13 +10,11 @@ from jax import Array
 
 from jaxbandit.core import checks
 from jaxbandit.core.component import derived, static
-from jaxbandit.core.protocols import Identifier, Learner
-from jaxbandit.core.records import Decision, Feedback, Named, Observation, Spec
 from jaxbandit.engine import contract, shares
 from jaxbandit.engine.identification import can_stop
 from jaxbandit.engine.needs import INPUTS, Reads, check_needs
 from jaxbandit.engine.one_arm import OneArm, refusal
-from jaxbandit.protocols import Interaction
+from jaxbandit.protocols import Decision, Feedback, Identifier, Interaction, Learner, Named, Observation, Spec
 from jaxbandit.typing import Diagnostics, Key, Noise, State
 
 

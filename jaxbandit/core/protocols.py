@@ -1,1 +1,0 @@
-from jaxbandit.protocols import *  # noqa: F403
