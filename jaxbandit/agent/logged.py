@@ -15,6 +15,7 @@ from jaxbandit.agent.steps import Steps
 from jaxbandit.core import checks
 from jaxbandit.data import Log, requirements, seen
 from jaxbandit.engine import faults, identification, loop, rounds
+from jaxbandit.engine.ensemble import accepted_rewards
 from jaxbandit.engine.runs import PerRun
 from jaxbandit.engine.setup import as_arrays
 from jaxbandit.protocols import Learner, Observation, Spec
@@ -59,7 +60,7 @@ def _advance(
 def _new(log: Log, learner: Learner, horizon: int | None, seed: int) -> Record:
     """An agent for the whole log that `log` was split from, so that it knows the contexts of the other part too."""
     spec = matching.spec_of(log._whole, learner)
-    (low, high), (least, greatest) = preparing.accepted_rewards(learner, spec), spec.rewards
+    (low, high), (least, greatest) = accepted_rewards(learner, spec), spec.rewards
     if spec.rewards != (0, 1) and low <= least and greatest <= high:
         spec = dataclasses.replace(spec, rewards=(low, high))  # a later reward may be larger than any logged
     if horizon is not None and checks.integer("horizon", horizon) < len(log):
