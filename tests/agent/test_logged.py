@@ -112,7 +112,7 @@ class Remembers(learners.DistributionLearner):
         return decision._replace(memo=decision.action)
 
     def update(self, state, feedback):
-        _, _, _, _, arm = feedback
+        arm = feedback.memo
         return state.at[arm].add(1)
 
 

@@ -306,7 +306,7 @@ def test_only_the_real_arrays_of_a_network_are_trained():
     [
         (learners.UCB1(), "c", {}, "UCB1 give no gradient for 'c'.*jb.tune"),
         (learners.GaussianThompson(), "std", {}, "reports no probabilities.*jb.tune"),
-        (learners.UCB1(), "c", {"env": envs.MultiplePlays([0.1, 0.5, 0.9], 2)}, "whole slate.*jb.tune"),
+        (learners.UCB1(), "c", {"env": envs.MultiplePlays([0.1, 0.5, 0.9], 2)}, "Slate.*one arm per round.*jb.tune"),
         (learners.ExploreThenCommit(), "pulls", {}, "'pulls' must hold real numbers.*jb.tune"),
         (Odd(), "width", {}, "'width' is static.*jb.tune"),
         (Odd(), "net", {}, "'net' is None"),
