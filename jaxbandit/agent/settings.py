@@ -18,7 +18,7 @@ from jaxbandit.core.component import Component, settings
 from jaxbandit.core.networks import Layer
 from jaxbandit.core.summation import Sum
 from jaxbandit.engine.keys import is_key
-from jaxbandit.engine.one_arm import OneArm
+from jaxbandit.engine.one_arm import OneArm, TopArms
 from jaxbandit.envs.slates import FirstClick
 from jaxbandit.learners.stochastic.uniform import AnyAction
 from jaxbandit.prediction.classifiers import Weights
@@ -38,6 +38,7 @@ _OTHERS: dict[str, type] = {
     "jaxbandit.core.Slate": Slate,
     "jaxbandit.core.Sum": Sum,
     "jaxbandit.engine.OneArm": OneArm,
+    "jaxbandit.engine.TopArms": TopArms,
     "jaxbandit.envs.FirstClick": FirstClick,
     "jaxbandit.learners.AnyAction": AnyAction,
     "jaxbandit.prediction.Weights": Weights,

@@ -10,6 +10,7 @@ from jax import Array, lax
 from jaxbandit.core.component import static
 from jaxbandit.core.dependence import depends
 from jaxbandit.engine import contract
+from jaxbandit.engine.faults import checks_probabilities
 from jaxbandit.protocols import Decision, Feedback, Identifier, Interaction, Learner, Observation, Spec
 from jaxbandit.sampling.choices import Choice
 from jaxbandit.sampling.several import inclusion, top_k
@@ -28,11 +29,7 @@ def refusal(learner: Learner, rules: Interaction, reason: str) -> ValueError:
 
 
 class OneArm(Identifier):
-    """Gives a prepared `learner` one update for each observation that was seen, as if it had played only that arm.
-
-    If an action is an array, it holds the arms with the highest of the scores that `learner` passes to
-    `sampling.argmax`.
-    """
+    """Gives a prepared `learner` one update for each observation that was seen, as if it had played only that arm."""
 
     interaction = Interaction
     reads: ClassVar[Any] = property(lambda self: self.learner.reads)
@@ -46,11 +43,13 @@ class OneArm(Identifier):
         rules = spec.interaction
         if not rules.overrides("observations"):
             raise ValueError(f"this learner was prepared for {self.rules!r}, but the problem has {rules!r}")
-        if rules.shape and not rules.distinct:
+        if not rules.shape:
+            return OneArm(self.learner, rules)
+        if not rules.distinct:
             raise refusal(
                 self.learner, rules, "it chooses one arm, and its top arms are played only if `distinct` is set"
             )
-        return self.replace(rules=rules)
+        return TopArms(self.learner, rules)
 
     def init(self, spec: Spec, key: Key) -> State:
         return self.learner.init(spec, key)
@@ -64,39 +63,27 @@ class OneArm(Identifier):
     def recommend(self, state: State, spec: Spec, t: Array) -> Array | None:
         return self.learner.recommend(state, spec, t) if isinstance(self.learner, Identifier) else None
 
-    def act(self, state: State, obs: Observation, noise: tuple[Spec, Noise]) -> Decision:
-        arms, choice = noise[0].arms, Choice(lambda: self.learner.act(state, obs, noise[1]))
-        decision = contract.checked_decision(self.learner, arms, (), choice.decision)
-        if self.rules.shape:
-            decision = self._top(choice, arms)
+    def _with_memos(self, decision: Decision, choice: Choice, arms: Array) -> Decision:
+        """`decision` with the memo that `act` gives for each of `arms`, since a memo may depend on the action."""
         if not jax.tree.leaves(decision.memo):
             return decision
         if not choice.replaceable:
             raise refusal(self.learner, self.rules, "it keeps a memo, and its action is not the result of a sampler")
-        # A memo may depend on the action, so each arm that can be observed gets the memo that `act` gives for it.
-        each = jnp.maximum(decision.action, 0) if self.rules.shape else jnp.arange(arms, dtype=jnp.int32)
-        return decision._replace(memo=jax.vmap(choice.memo_for)(each))
+        return decision._replace(memo=jax.vmap(choice.memo_for)(arms))
 
-    def _top(self, choice: Choice, arms: int) -> Decision:
-        action, probabilities, memo = choice.decision
-        if (given := choice.arguments("argmax", action)) is None:
-            raise refusal(self.learner, self.rules, "its action is not the unchanged result of sampling.argmax")
-        if probabilities is not None and choice.arguments("greedy", probabilities) is None:
-            raise refusal(self.learner, self.rules, "it reports the probabilities of drawing one arm")
-        scores, available = (
-            contract.checked_answer(self.learner, "act", given["scores"], (arms,), "real"),
-            given.get("available"),
-        )
-        top = top_k(scores, self.rules.shape[0], given["u"], available)
-        return Decision(top, None if probabilities is None else inclusion(scores, top, available), memo)
+    def _memos_of(self, arms: Array, feedback: Feedback) -> PyTree:
+        return jax.tree.map(lambda memos: memos[jnp.maximum(arms, 0)], feedback.memo)
+
+    def act(self, state: State, obs: Observation, noise: tuple[Spec, Noise]) -> Decision:
+        arms, choice = noise[0].arms, Choice(lambda: self.learner.act(state, obs, noise[1]))
+        decision = contract.checked_decision(self.learner, arms, (), choice.decision)
+        return self._with_memos(decision, choice, jnp.arange(arms, dtype=jnp.int32))
 
     def update(self, state: State, feedback: Feedback) -> State:
         found = contract.checked_observations(self.rules, feedback)
         assert found is not None
-        arms, memos = jnp.maximum(found[0], 0), feedback.memo
-        if not self.rules.shape:
-            memos = jax.tree.map(lambda memo: memo[arms], memos)
-        observations = arms, found[1], memos, found[2]
+        (arms, rewards, seen), chances = found, feedback.probabilities
+        observations = jnp.maximum(arms, 0), rewards, self._memos_of(arms, feedback), seen
 
         def learn(state: State, one: tuple[Array, Array, PyTree, Array], chances: Array | None) -> State:
             arm, reward, memo, seen = one
@@ -107,21 +94,37 @@ class OneArm(Identifier):
         def row(index: int) -> PyTree:
             return jax.tree.map(lambda x: x[index], observations)
 
-        if found[0] is not feedback.action:
-            if self.rules.shape and jax.tree.leaves(memos):
-                raise refusal(self.learner, self.rules, "it keeps a memo, and observes arms that it did not play")
-            if feedback.probabilities is not None and not jax.config.jax_disable_jit:
-                weighs = depends(learn, (state, row(0), feedback.probabilities), (False, False, True))
-                if any(jax.tree.leaves(weighs)):
-                    raise refusal(
-                        self.learner,
-                        self.rules,
-                        "it weighs a reward by the chance of playing its arm, and not of seeing it",
-                    )
+        unplayed = arms is not feedback.action and chances is not None and not jax.config.jax_disable_jit
+        if unplayed and any(jax.tree.leaves(depends(learn, (state, row(0), chances), (False, False, True)))):
+            raise refusal(
+                self.learner, self.rules, "it weighs a reward by the chance of playing, not of seeing, its arm"
+            )
         if len(arms) > _UNROLL:
-            return lax.scan(lambda state, one: (learn(state, one, feedback.probabilities), None), state, observations)[
-                0
-            ]
+            return lax.scan(lambda state, one: (learn(state, one, chances), None), state, observations)[0]
         for index in range(len(arms)):
-            state = learn(state, row(index), feedback.probabilities)
+            state = learn(state, row(index), chances)
         return state
+
+
+class TopArms(OneArm):
+    """`OneArm` for an array of distinct arms. It plays the top scores that `learner` passes to `sampling.argmax`."""
+
+    def _memos_of(self, arms: Array, feedback: Feedback) -> PyTree:
+        if arms is not feedback.action and jax.tree.leaves(feedback.memo):
+            raise refusal(self.learner, self.rules, "it keeps a memo, and observes arms that it did not play")
+        return feedback.memo
+
+    @checks_probabilities
+    def act(self, state: State, obs: Observation, noise: tuple[Spec, Noise]) -> Decision:
+        arms, choice = noise[0].arms, Choice(lambda: self.learner.act(state, obs, noise[1]))
+        contract.checked_decision(self.learner, arms, (), choice.decision)
+        action, probabilities, memo = choice.decision
+        if (given := choice.arguments("argmax", action)) is None:
+            raise refusal(self.learner, self.rules, "its action is not the unchanged result of sampling.argmax")
+        if probabilities is not None and choice.arguments("greedy", probabilities) is None:
+            raise refusal(self.learner, self.rules, "it reports the probabilities of drawing one arm")
+        scores, available = given["scores"], given.get("available")
+        scores = contract.checked_answer(self.learner, "act", scores, (arms,), "real")
+        top = top_k(scores, self.rules.shape[0], given["u"], available)
+        decision = Decision(top, None if probabilities is None else inclusion(scores, top, available), memo)
+        return self._with_memos(decision, choice, jnp.maximum(top, 0))
