@@ -254,6 +254,7 @@ class Agent:
         """
         learner = warm_start.of(self._record, env)
         problems.check_own(env, self._record.problem)
+        problems.check_known(env, self._record)
         return learner
 
     def save(self, path: str | os.PathLike[str]) -> None:

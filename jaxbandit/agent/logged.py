@@ -45,7 +45,8 @@ def _advance(
     def learn(carry: _Carry) -> _Carry:
         done, state, stopped = carry
         row, now = jax.tree.map(lambda column: loop.row_of(column, done), chunk.rows), t + chunk.start + done + 1
-        obs, noise = Observation(now, row.context, row.features), rounds.learner_noise(learner, spec, seed, now)
+        # The round's own key may be the one that chose the logged action, if the log was simulated with this seed.
+        obs, noise = Observation(now, row.context, row.features), rounds.learner_noise(learner, spec, seed, now, ~now)
         state = rounds.learn(learner, state, off_policy.as_logged(learner, spec, state, obs, noise, *row[:3]))
         if identification.can_stop(learner):
             stopped = identification.should_stop(learner, spec, state, now)

@@ -5,11 +5,11 @@ import dataclasses
 import numpy as np
 
 from jaxbandit.agent.labels import Contexts, Labels, numbered_features
+from jaxbandit.agent.preparing import inputs
 from jaxbandit.agent.record import Record
 from jaxbandit.data import Log, requirements
 from jaxbandit.data.preprocessing import Preprocessing, matching, matrix, unscaled
 from jaxbandit.data.readers.table import Table
-from jaxbandit.engine.adapting import inputs
 from jaxbandit.protocols import Learner, Spec
 
 ROWS_PER_CELL = 2

@@ -5,9 +5,9 @@ import reprlib
 import jax
 import numpy as np
 
+from jaxbandit.agent.preparing import inputs
 from jaxbandit.agent.record import Record
 from jaxbandit.core import checks
-from jaxbandit.engine.adapting import inputs
 from jaxbandit.engine.setup import as_array
 from jaxbandit.protocols import Observation
 from jaxbandit.typing import ArrayLike

@@ -9,15 +9,21 @@ from jaxbandit.agent.labels import Labels
 from jaxbandit.agent.record import Record
 from jaxbandit.core import checks
 from jaxbandit.engine import rounds, shares
-from jaxbandit.engine.adapting import adapt
+from jaxbandit.engine.adapting import IgnoreContext, adapt
 from jaxbandit.engine.mistakes import user_errors
+from jaxbandit.engine.needs import INPUTS
+from jaxbandit.engine.nesting import announces, check_wrappers
 from jaxbandit.engine.setup import MAX_HORIZON, as_arrays, checked_horizon
-from jaxbandit.envs.wrappers import Wrapper
-from jaxbandit.protocols import Learner, Spec
-from jaxbandit.protocols.environment import Environment, nested
+from jaxbandit.protocols import Environment, Learner, Spec
 
 # If no horizon is given, the prepared learner must be the same for both of these horizons.
 _TRIAL_HORIZONS = (10**6, 2 * 10**6)
+
+
+def inputs(learner: Learner) -> set[str]:
+    """Which of `"context"` and `"features"` can affect `learner`, if the problem has them."""
+    reads = checks.choice(f"{type(learner).__name__}.reads", learner.reads, INPUTS)
+    return set() if type(learner) is IgnoreContext else INPUTS[reads]
 
 
 def _for_any_horizon(learner: Learner, spec: Spec) -> Learner | None:
@@ -43,8 +49,9 @@ def adapted(learner: Learner, spec: Spec, horizon: int | None) -> Learner:
 
 def knowing(env: Environment, spec: Spec, seed: int) -> Spec:
     """`spec` with what `env` announces to a run on `seed`."""
-    if all(type(inner).announce in (Environment.announce, Wrapper.announce) for inner in nested(env)):
+    if not announces(env):
         return spec
+    check_wrappers(env)
     with user_errors():
         ready = jax.device_put(as_arrays(env))
         return rounds.announced(ready, spec, rounds.first_env_state(ready, checks.integer("seed", seed, 0)))

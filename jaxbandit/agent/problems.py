@@ -1,27 +1,30 @@
 """Lets an agent go on in the problem that it has been playing, from the round at which it left."""
 
+import dataclasses
 import json
 
+import chex
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxbandit.agent import states
-from jaxbandit.agent.record import Problem
+from jaxbandit.agent import preparing, states
+from jaxbandit.agent.record import Problem, Record
 from jaxbandit.agent.settings import Writer
 from jaxbandit.core import checks
+from jaxbandit.core.answers import holds
 from jaxbandit.core.dependence import depends
-from jaxbandit.engine import contract, dependence, keys
+from jaxbandit.engine import contract, dependence, keys, rounds
 from jaxbandit.engine.setup import as_arrays
 from jaxbandit.envs.rows import Deck
 from jaxbandit.envs.wrappers import Wrapper, built_in, nested
-from jaxbandit.protocols import Environment, Feedback, Round
+from jaxbandit.protocols import Environment, Feedback, Learner, Round
 from jaxbandit.support.digests import digest
-from jaxbandit.typing import Diagnostics, Key, Noise, State
+from jaxbandit.typing import Diagnostics, Key, Noise, PyTree, State
 
 
 @built_in
-class Continued(Wrapper):
+class Continued(Wrapper, keys.OwnStream):
     """One problem of `env`, which every seed plays from the same round on.
 
     Attributes:
@@ -55,17 +58,20 @@ class Continued(Wrapper):
         first = keys.with_any_sampler(self.env.init, keys.round_key(self.drawn_by, keys.ENVIRONMENT, 0))
         return first if self.start is None else states.from_arrays(contract.as_state(first), self.start)
 
-    def _own(self, key: Key) -> Key:
+    def rekeyed(self, key: Key) -> Key:
         return key if self.stream is None else jax.random.fold_in(key, self.stream)
 
     def draw(self, t: Array, key: Key) -> Noise:
-        return super().draw(t + self.played, self._own(key))
+        return super().draw(t + self.played, self.rekeyed(key))
 
     def round(self, state: State, t: Array, noise: Noise) -> Round:
         return super().round(state, t + self.played, noise)
 
     def update(self, state: State, t: Array, action: Array, noise: Noise) -> State:
         return super().update(state, t + self.played, action, noise)
+
+    def announce(self, state: State) -> PyTree:
+        return self.env.announce(state)
 
     def should_stop(self, state: State, t: Array) -> Array | bool:
         return super().should_stop(state, t + self.played)
@@ -75,7 +81,7 @@ class Continued(Wrapper):
 
     def feedback_delay(self, feedback: Feedback, key: Key) -> Array | int:
         obs = feedback.obs._replace(t=feedback.obs.t + self.played)
-        return super().feedback_delay(feedback._replace(obs=obs), self._own(key))
+        return super().feedback_delay(feedback._replace(obs=obs), self.rekeyed(key))
 
     def diagnostics(self, state: State, t: Array) -> Diagnostics:
         """None after earlier rounds, because a total such as `fixed_regret` would include them."""
@@ -124,6 +130,27 @@ def check_own(env: Environment, problem: Problem | None) -> None:
             f"env draws another problem for each seed, but the agent has learnt only that of seed {problem.seed}. "
             "To go on in that one, first set env = agent.problem(env)."
         )
+
+
+def check_known(env: Environment, record: Record) -> None:
+    """Refuse `env` if the agent's state was built from what was known in advance, and `env` tells something else."""
+    if (known := record.spec.known) is None:
+        return
+    if record.problem is not None and any(identity(inner) == record.problem.env for inner in nested(env)):
+        return  # it goes on in its own problem, or `check_own` refuses it
+
+    def first(learner: Learner, known: PyTree) -> State:
+        return rounds.first_state(learner, dataclasses.replace(record.spec, known=known), 0)
+
+    told = (preparing.knowing(env, env.spec, seed).known for seed in (0, 1))
+    if all(holds(chex.assert_trees_all_close, as_arrays(known), as_arrays(other)) for other in told):
+        return
+    with jax.disable_jit(False):
+        if any(jax.tree.leaves(depends(first, as_arrays((record.learner, known)), (False, True)))):
+            raise ValueError(
+                f"the state of {record.given!r} was built from spec.known, but env tells it something else in advance, "
+                "or something for each seed. Use the agent's own environment, as in env = agent.problem(env)."
+            )
 
 
 def _is_drawn(env: Environment) -> bool:

@@ -66,7 +66,11 @@ def _listed(value: PyTree) -> list[PyTree]:
 
 
 def _told(spec: Spec, move: Feedback, reward: PyTree, info: PyTree) -> Feedback:
-    reward, info = spec.interaction.reported(np.asarray(move.action), reward, info, functools.partial(_checked, spec))
+    rules = spec.interaction
+    # The range is that of each observation, which `steps.learn` checks. The total of several arms may exceed it.
+    is_total = rules.shape and rules.overrides("observations") and not rules.reward_ndim
+    checked = functools.partial(_checked, Spec.rewards if is_total else spec.rewards)
+    reward, info = rules.reported(np.asarray(move.action), reward, info, checked)
     return move._replace(reward=reward, info=jax.tree.map(_number, info, is_leaf=lambda x: isinstance(x, list)))
 
 
@@ -83,9 +87,9 @@ def form_of(feedback: Feedback) -> Hashable:
     return structure, *((leaf.shape, leaf.dtype) for leaf in leaves)
 
 
-def _checked(spec: Spec, value: float) -> np.ndarray:
+def _checked(allowed: tuple[float, float], value: float) -> np.ndarray:
     value = int(value) if np.asarray(value).dtype == bool else value
-    reward, (low, high) = as_array(checks.number("reward", value)), spec.rewards
+    reward, (low, high) = as_array(checks.number("reward", value)), allowed
     # Compare in the engine's precision, so that a reward from a simulation is never refused.
     if not as_array(float(low)) <= reward <= as_array(float(high)):
         raise ValueError(f"reward must be in [{low:g}, {high:g}], as the spec says, got {value!r}")

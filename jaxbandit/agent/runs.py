@@ -91,6 +91,7 @@ class Run:
         if isinstance(learner, Record):
             record, env = learner, problems.continued(env, learner.problem, learner.seed, seed)
             learner, name, self._before = warm_start.of(record, env), record.name, record.t
+            problems.check_known(env, record)
             drawn = max(record.t, env.played, record.problem.drawn if record.problem else 0)
             self._keys = keys.Later(record.seed if seed is None else seed, drawn)
         else:

@@ -13,7 +13,7 @@ from jax import Array
 from jaxbandit.agent import monte_carlo
 from jaxbandit.agent.record import Record
 from jaxbandit.backend import programs
-from jaxbandit.engine import faults, identification, keys, rounds
+from jaxbandit.engine import contract, faults, identification, keys, rounds
 from jaxbandit.engine.setup import as_arrays
 from jaxbandit.protocols import Feedback, Identifier, Learner, Observation, Spec
 from jaxbandit.typing import PyTree, State
@@ -91,8 +91,11 @@ def first_decision(learner: Learner, spec: Spec, seed: Array) -> tuple[Feedback,
 
 
 def learn(learner: Learner, spec: Spec, seed: Array, state: State, feedback: Feedback) -> tuple[State, Array]:
-    state = rounds.learn(learner, state, spec.interaction.feedback(feedback))
-    return state, faults.with_state_fault(np.int32(0), state)
+    feedback, fault = spec.interaction.feedback(feedback), np.int32(0)
+    state = rounds.learn(learner, state, feedback)
+    if (found := contract.checked_observations(spec.interaction, feedback)) is not None:
+        fault = faults.with_outcome_fault(fault, spec, feedback.reward, 0.0, None, found)
+    return state, faults.with_state_fault(fault, state)
 
 
 def should_stop(learner: Learner, spec: Spec, seed: Array, state: State, t: Array) -> Array:

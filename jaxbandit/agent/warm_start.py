@@ -1,23 +1,25 @@
 """A learner that starts from the current state of an agent."""
 
+from typing import Any, ClassVar
+
 from jax import Array
 
 from jaxbandit.agent import states
 from jaxbandit.agent.labels import Labels, numbered_features
-from jaxbandit.agent.preparing import extended, tuned_for
+from jaxbandit.agent.preparing import extended, inputs, tuned_for
 from jaxbandit.agent.record import Record
 from jaxbandit.core import checks
 from jaxbandit.core.component import static
 from jaxbandit.data.lookup import places
 from jaxbandit.engine import contract
-from jaxbandit.engine.adapting import SameRewards, Wrapper, inputs
+from jaxbandit.engine.adapting import Wrapper
 from jaxbandit.engine.identification import can_stop
 from jaxbandit.engine.setup import MAX_HORIZON
 from jaxbandit.protocols import Decision, Environment, Feedback, Interaction, Learner, Observation, Spec
 from jaxbandit.typing import Diagnostics, Key, Noise, State
 
 
-class WarmStart(SameRewards, Wrapper):
+class WarmStart(Wrapper):
     """Runs a learner from a given state, as if it had already played some rounds.
 
     Attributes:
@@ -28,6 +30,8 @@ class WarmStart(SameRewards, Wrapper):
 
     reads = "anything"  # `prepare` makes any copies per context, since `start` holds them all
     interaction = Interaction
+    rewards: ClassVar[Any] = property(lambda self: self.learner.rewards)
+    other_rewards: ClassVar[Any] = property(lambda self: self.learner.other_rewards)
 
     start: dict[str, Array]
     played: int

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -12,7 +12,7 @@ from jaxbandit.core import checks
 from jaxbandit.core.component import derived, static
 from jaxbandit.engine import contract, shares
 from jaxbandit.engine.identification import can_stop
-from jaxbandit.engine.needs import INPUTS, Reads, check_needs
+from jaxbandit.engine.needs import Reads, check_needs
 from jaxbandit.engine.one_arm import OneArm, refusal
 from jaxbandit.protocols import Decision, Feedback, Identifier, Interaction, Learner, Named, Observation, Spec
 from jaxbandit.typing import Diagnostics, Key, Noise, State
@@ -98,26 +98,11 @@ class Wrapper(Identifier):
         return type(self).should_stop is not Wrapper.should_stop or can_stop(self.learner)
 
 
-class SameRewards:
-    """A mixin for a `Wrapper` that accepts the same range of rewards as its learner.
-
-    This is not the default, because other wrappers may rescale the rewards.
-    """
-
-    rewards: ClassVar[Any] = property(lambda self: self.learner.rewards)
-    other_rewards: ClassVar[Any] = property(lambda self: self.learner.other_rewards)
-
-
 class IgnoreContext(Wrapper):
-    r"""Runs a single copy of a context-free learner, which ignores all contexts and features.
+    """Runs a single copy of a context-free learner, which ignores all contexts and features.
 
-    This is the usual baseline for a contextual problem. If the side information $x$ is drawn independently in each
-    round, and arm $a$ has the mean reward $\mu_a(x)$, the wrapped learner faces an ordinary bandit with the means
-
-    $$\bar\mu_a = \mathbb{E}_x \left[ \mu_a(x) \right].$$
-
-    Regret is still measured against the best arm for each $x$. The wrapper accepts any side information, and the same
-    rewards as its learner. The learner still sees which arms are available.
+    This is the usual baseline for a contextual problem. Regret is still measured against the best arm of each round.
+    The wrapper accepts any side information, and the same rewards as its learner, which still sees the available arms.
 
     Args:
         learner: A learner that uses no side information, such as `UCB1`.
@@ -166,11 +151,8 @@ class PerContext(IgnoreContext):
     """Runs a separate copy of a context-free learner for each discrete context.
 
     If the environment has discrete contexts, a context-free learner is wrapped in this class automatically. Wrap it
-    yourself only to set `average`. The copy for context $s$ has its own round number,
-
-    $$t_s = 1 + n_s,$$
-
-    where $n_s$ is the number of rewards that this copy has received.
+    yourself only to set `average`. Each copy has its own round number, which is 1 more than the number of rewards that
+    it has received.
 
     Defaults that depend on the horizon $T$ are tuned to the copy's share of it. With $C$ contexts and $K$ arms, each
     copy starts with those for $T / C$ rounds, or for $10 K$ rounds if that is more and the run is that long. If its
@@ -259,12 +241,6 @@ class PerContext(IgnoreContext):
             return {name: Named(x.values, ("context", *x.dims)) for name, x in each.items()}
         means = {name: Named(x.values.astype(float).mean(axis=0), x.dims) for name, x in each.items()}
         return {name: mean if mean.dims else mean.values for name, mean in means.items()}
-
-
-def inputs(learner: Learner) -> set[str]:
-    """Which of `"context"` and `"features"` can affect `learner`, if the problem has them."""
-    reads = checks.choice(f"{type(learner).__name__}.reads", learner.reads, INPUTS)
-    return set() if type(learner) is IgnoreContext else INPUTS[reads]
 
 
 def adapt(learner: Learner, spec: Spec, horizon: int) -> Learner:

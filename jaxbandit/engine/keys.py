@@ -1,5 +1,6 @@
 """Random keys. Each one depends only on the seed, the stream (environment or learner) and the round."""
 
+import abc
 from collections.abc import Callable
 from typing import NamedTuple, TypeAlias, TypeVar
 
@@ -27,6 +28,14 @@ class Later(NamedTuple):
 
 
 Seed: TypeAlias = int | Array | Later
+
+
+class OwnStream(abc.ABC):
+    """A mixin for an environment that gives each seed other random numbers. Its interaction then gets others too."""
+
+    @abc.abstractmethod
+    def rekeyed(self, key: Key) -> Key:
+        """The key to use in place of a round's `key`."""
 
 
 @jax.jit

@@ -2,20 +2,18 @@
 
 import contextlib
 import dataclasses
-import itertools
 import linecache
 import re
 import traceback
 from collections.abc import Iterator
-from types import FrameType
+from types import CodeType
 
 import jax
 from jax.tree_util import PyTreeDef
 
 from jaxbandit.core.answers import is_library, users_method
-from jaxbandit.core.component import Component
 from jaxbandit.core.structure import Structure
-from jaxbandit.protocols import Spec
+from jaxbandit.protocols import Learner, Spec
 
 _TRACED = "Inside a method, the state, the round and every numeric field are arrays whose values are not known yet."
 _STATIC = "If a field decides it, declare the field with jaxbandit.static(default=...)."
@@ -66,6 +64,7 @@ _ABSENT = {
     "info": "none was given. A round has the `info` of its environment, and feedback has that of the Outcome or of "
     "Agent.update. Give one, and name the learner's `interaction` so that it is not adapted",
 }
+_OPTIONAL = re.compile(rf"\b((?!self\.)(?:\w+\.)+({'|'.join(_ABSENT)}))\b(?!\()")
 
 
 def code_in(structure: PyTreeDef) -> Iterator[object]:
@@ -78,53 +77,51 @@ def code_in(structure: PyTreeDef) -> Iterator[object]:
         yield from code_in(child)
 
 
-def _users_line(frames: list[tuple[FrameType, int]]) -> tuple[str, str] | None:
-    """The location and text of the innermost line of the user's code.
-
-    If a base class failed while it used the result of a user's method, the location is that method.
-    """
-    for frame, line in reversed(frames):
-        code = frame.f_code
-        if code.co_name == "__setattr__":
-            continue  # a dataclass generates this method in the user's module, but it is not their code
-        if not is_library(frame.f_globals.get("__name__")):
-            text = linecache.getline(code.co_filename, line, frame.f_globals).strip()
-            name = code.co_qualname.rpartition("<locals>.")[2]
-            return f"{code.co_filename}, line {line}, in {name}", f"\n    {text}" if text else ""
-        owner = frame.f_locals.get("self")
-        if isinstance(owner, Component) and (found := users_method(owner, code.co_name)):
-            return f"{found[1]}, in the result of {found[0]}", ""
-    return None
+def _users_lines(error: Exception) -> list[tuple[CodeType, int]]:
+    """The functions and line numbers of the user's code in the traceback, innermost first."""
+    return [
+        (frame.f_code, line)
+        for frame, line in reversed(list(traceback.walk_tb(error.__traceback__)))
+        # A dataclass generates `__setattr__` in the user's module, but it is not their code.
+        if not is_library(frame.f_globals.get("__name__")) and frame.f_code.co_name != "__setattr__"
+    ]
 
 
-def _absent_field(error: Exception, frames: list[tuple[FrameType, int]]) -> str | None:
-    """The explanation of an error about None, if the user's code reads a field of a record that is None."""
+def _absent_field(error: Exception, lines: list[tuple[CodeType, int]]) -> str | None:
+    """The explanation of an error about None, from the nearest line that reads a field which can be None."""
     if not re.search(r"\bNone(Type)?\b", str(error)):
         return None
-    for frame in (frame for frame, _ in reversed(frames) if not is_library(frame.f_globals.get("__name__"))):
-        records = {
-            name: x for name, x in frame.f_locals.items() if type(x).__module__.startswith("jaxbandit.protocols")
-        }
-        records |= {f"{name}.obs": value.obs for name, value in records.items() if hasattr(value, "obs")}
-        for (name, record), (field, reason) in itertools.product(records.items(), _ABSENT.items()):
-            if field in frame.f_code.co_names and getattr(record, field, ()) is None:
-                return f"{name}.{field} is None, because {reason}, or test `is None` first. The error was: {{error}}"
+    for code, last in lines:
+        for line in range(last, code.co_firstlineno - 1, -1):
+            if found := dict(_OPTIONAL.findall(linecache.getline(code.co_filename, line))):
+                reasons = (f"{name} is None if {_ABSENT[field]}" for name, field in found.items())
+                return f"{'. '.join(reasons)}, or test `is None` first. The error was: {{error}}"
     return None
 
 
 @contextlib.contextmanager
-def user_errors() -> Iterator[None]:
-    """Explain common mistakes in traced code, with the user's file and line and a fix. Other errors pass through."""
+def user_errors(acting: Learner | None = None) -> Iterator[None]:
+    """Explain common mistakes in traced code, with the user's file and line and a fix. Other errors pass through.
+
+    If a base class of the learner that is `acting` fails on the result of a user's method, the place is that method.
+    """
     try:
         yield
     except Exception as error:
-        frames = list(traceback.walk_tb(error.__traceback__))
+        lines = _users_lines(error)
         known = (
             text for kind, pattern, text in _MISTAKES if isinstance(error, kind) and re.search(pattern, str(error))
         )
-        meaning = next(known, None) or _absent_field(error, frames)
-        restated = frames[-1][0].f_globals is globals()
-        if meaning is None or restated or not (place := _users_line(frames)):
+        meaning = next(known, None) or _absent_field(error, lines)
+        if meaning is None or traceback.extract_tb(error.__traceback__)[-1].filename == __file__:  # already explained
+            raise
+        if lines:
+            code, line = lines[0]
+            place = f"{code.co_filename}, line {line}, in {code.co_qualname.rpartition('<locals>.')[2]}"
+            source = f"\n    {linecache.getline(code.co_filename, line).strip()}".rstrip()
+        elif acting is not None and (found := users_method(acting, "act")):
+            place, source = f"{found[1]}, in the result of {found[0]}", ""
+        else:
             raise
         kind = ValueError if isinstance(error, ValueError) else TypeError
-        raise kind(f"{place[0]}: {meaning.replace('{error}', str(error))}{place[1]}") from error
+        raise kind(f"{place}: {meaning.replace('{error}', str(error))}{source}") from error

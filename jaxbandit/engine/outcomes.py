@@ -1,5 +1,6 @@
 """What an action brings about, by the rules of the spec's interaction."""
 
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -11,11 +12,14 @@ from jaxbandit.core.arithmetic import zero_within
 from jaxbandit.core.dependence import depends
 from jaxbandit.core.fusion import once
 from jaxbandit.engine import contract, faults, keys
-from jaxbandit.protocols import Feedback, Interaction, Outcome, Round, Spec
+from jaxbandit.engine.setup import Setup
+from jaxbandit.protocols import Feedback, Interaction, Outcome, Round
+from jaxbandit.protocols.environment import nested
 from jaxbandit.typing import Key, PyTree
 
 # Folded into a round's key to get the key of `Interaction.outcome`. No `split` and no wrapper uses this value.
 _OUTCOME = np.uint32(2**31 - 1)
+_NEGLIGIBLE = 2.0**-10  # a larger share of another action's regret is never taken for a rounding error
 
 
 class Played(NamedTuple):
@@ -45,14 +49,21 @@ def outcome_of(rules: Interaction, this_round: Round, action: Array, key: Key) -
     if not rules.overrides("outcome"):  # the default heeds masks and rounding itself
         return rules.outcome(this_round, action, key)
     means, available = once(this_round.means), this_round.available
+
+    def ask(offered: Round, action: Array) -> Outcome:
+        return contract.checked_outcome(rules, keys.with_any_sampler(partial(rules.outcome, offered, action), key))
+
     offered = this_round._replace(means=means if available is None else jnp.where(available, means, -jnp.inf))
-    outcome = contract.checked_outcome(
-        rules, keys.with_any_sampler(lambda key: rules.outcome(offered, action, key), key)
-    )
+    outcome = ask(offered, action)
     if not rules.tolerance:
         return outcome
     size = jnp.where(jnp.isfinite(means), abs(means), 0).max()
-    return outcome._replace(regret=zero_within(outcome.regret, rules.tolerance * action.size, size))
+    rounded = zero_within(outcome.regret, rules.tolerance * action.size, size)
+    # The regret may be in much smaller units than the means, as a reward per cost can be. Two other actions show that.
+    awake = this_round._replace(means=means, available=None if available is None else jnp.ones_like(available))
+    first, last = (abs(ask(awake, jnp.full_like(action, arm)).regret) for arm in (0, len(means) - 1))
+    measured = abs(outcome.regret) if rules.negative_regret else outcome.regret
+    return outcome._replace(regret=jnp.where(measured > _NEGLIGIBLE * jnp.fmax(first, last), outcome.regret, rounded))
 
 
 def _check_masked_regret(rules: Interaction, this_round: Round, action: Array, key: Key) -> None:
@@ -68,11 +79,14 @@ def _check_masked_regret(rules: Interaction, this_round: Round, action: Array, k
         )
 
 
-def played(spec: Spec, seed: keys.Seed, this_round: Round, move: Feedback, fault: Array) -> Played:
+def played(setup: Setup, this_round: Round, move: Feedback, fault: Array) -> Played:
     """Finish a round in which the learner made `move`, with the code `fault`."""
-    rules, key = spec.interaction, None
+    spec, rules, key = setup.spec, setup.spec.interaction, None
     if rules.overrides("outcome"):
-        key = jax.random.fold_in(keys.round_key(seed, keys.ENVIRONMENT, move.obs.t), _OUTCOME)
+        key = keys.round_key(setup.seed, keys.ENVIRONMENT, move.obs.t)
+        for env in nested(setup.env):
+            key = env.rekeyed(key) if isinstance(env, keys.OwnStream) else key
+        key = jax.random.fold_in(key, _OUTCOME)
         if spec.masked:
             _check_masked_regret(rules, this_round, move.action, key)
     reward, regret, info = outcome_of(rules, this_round, move.action, key)

@@ -15,6 +15,8 @@ from jaxbandit.core.answers import where
 from jaxbandit.engine import contract, delays, faults, identification, keys, outcomes
 from jaxbandit.engine.faults import checks_probabilities as checks_probabilities
 from jaxbandit.engine.keys import with_any_sampler
+from jaxbandit.engine.mistakes import user_errors
+from jaxbandit.engine.nesting import announces
 from jaxbandit.engine.outcomes import Played
 from jaxbandit.engine.setup import Setup
 from jaxbandit.protocols import Environment, Feedback, Learner, Metric, Named, Observation, Round, Snapshot, Spec, Step
@@ -64,7 +66,8 @@ def learner_noise(learner: Learner, spec: Spec, seed: keys.Seed, t: Array, draw:
 @jax.named_scope(ROUND)
 def decide(learner: Learner, spec: Spec, state: State, obs: Observation, noise: Noise) -> tuple[Feedback, Array]:
     """Ask the learner to act. Return the feedback without its reward, and the code of any fault."""
-    decision = with_any_sampler(learner.act, state, obs, noise)
+    with user_errors(learner):
+        decision = with_any_sampler(learner.act, state, obs, noise)
     action, probabilities, memo = contract.checked_decision(learner, spec.arms, spec.interaction.shape, decision)
     already_checked = getattr(learner.act, "checks_probabilities", False)
     fault = faults.decision_fault(spec, obs, action, None if already_checked else probabilities)
@@ -89,8 +92,14 @@ def draw(setup: Setup, t: Array) -> tuple[Noise, Noise]:
 
 def announced(env: Environment, spec: Spec, state: State) -> Spec:
     """`spec` with what `env` announces from its first `state`."""
-    known = with_any_sampler(env.announce, state)
-    return spec if known is None else dataclasses.replace(spec, known=contract.as_state(known))
+    if not announces(env) or (known := with_any_sampler(env.announce, state)) is None:
+        return spec
+    if spec.known is not None:
+        raise ValueError(
+            f"{where(env, 'announce')} gives the learner's init one `known`, but the spec gives its other methods "
+            "another. Announce everything, and leave spec.known as None."
+        )
+    return dataclasses.replace(spec, known=contract.as_state(known))
 
 
 def first_env_state(env: Environment, seed: keys.Seed) -> State:
@@ -137,7 +146,7 @@ def _act(setup: Setup, state: RunState, env: State, t: Array, noise: tuple[Noise
     this_round = _round(setup, env, t, noise[0])
     obs = Observation(t, this_round.context, this_round.features, this_round.available)
     feedback, fault = decide(setup.learner, setup.spec, state.learner, obs, noise[1])
-    return outcomes.played(setup.spec, setup.seed, this_round, feedback, fault)
+    return outcomes.played(setup, this_round, feedback, fault)
 
 
 def stops(setup: Setup, state: RunState, t: Array) -> tuple[Array, Array]:

@@ -19,8 +19,8 @@ from jaxbandit.engine.ensemble import accepted_rewards
 from jaxbandit.engine.identification import can_stop
 from jaxbandit.engine.keys import Seed, is_key
 from jaxbandit.engine.mistakes import user_errors
+from jaxbandit.engine.nesting import check_wrappers
 from jaxbandit.protocols import UNKNOWN_RANGE, Environment, Learner, Metric, Spec
-from jaxbandit.protocols.environment import nested
 from jaxbandit.typing import ArrayLike
 
 Tree = TypeVar("Tree")
@@ -65,11 +65,7 @@ def prepared(
     env = checks.instance("env", env, Environment, "envs.Bernoulli([0.1, 0.9])").prepare(horizon)
     spec = checks.instance(f"{type(env).__name__}.spec", env.spec, Spec, "Spec(arms=2)")
     checks.integer(f"{type(env).__name__}.spec.arms", spec.arms)
-    if not env.can_stop and (ending := next((inner for inner in nested(env) if inner.can_stop), None)):
-        raise ValueError(
-            f"{type(ending).__name__} can end a run, but {type(env).__name__} around it has no should_stop. "
-            "A subclass of envs.Wrapper takes this method from the environment that it wraps."
-        )
+    check_wrappers(env)
     with user_errors():
         contract.check_revealed(env, spec)
         adapted = adapt(learner, spec, horizon)

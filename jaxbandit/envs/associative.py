@@ -13,6 +13,7 @@ from jaxbandit.core import checks
 from jaxbandit.core.component import Component, derived, static
 from jaxbandit.engine import keys
 from jaxbandit.envs import rounding
+from jaxbandit.envs.boolean_inputs import as_probabilities, checked_inputs, checked_ones, packed
 from jaxbandit.hypotheses import HypothesisClass, answers, expressions
 from jaxbandit.hypotheses.base import MAX_MEMBERS, check_listable
 from jaxbandit.protocols import Environment, Round, Spec
@@ -22,30 +23,6 @@ from jaxbandit.typing import ArrayLike, Key, PyTree
 MAX_LISTED_BITS = 16
 
 Target: TypeAlias = str | Callable[[Array], Array] | HypothesisClass
-
-
-def _packed(x: Array) -> Array:
-    bits = jnp.pad(x.astype(jnp.uint32), (0, -len(x) % 32)).reshape(-1, 32)
-    return (bits << np.arange(32, dtype=np.uint32)[None]).sum(axis=1, dtype=jnp.uint32)
-
-
-def _as_probabilities(choices: ArrayLike, inputs: int, arms: int) -> np.ndarray:
-    """Convert the arms or probabilities that a policy gave to one probability per input and arm."""
-    if np.shape(choices) == (inputs,):
-        chosen = checks.array("policy", choices, ("inputs",), 0, arms - 1)
-        if (chosen % 1).any():
-            raise ValueError(f"policy must give arms as whole numbers, got {chosen[chosen % 1 > 0][0]}")
-        return np.eye(arms)[chosen.astype(int)]
-    if np.shape(choices) != (inputs, arms):
-        raise ValueError(
-            f"policy must give an arm or {arms} probabilities for each of {inputs:,} inputs, "
-            f"got shape {np.shape(choices)}"
-        )
-    probabilities = checks.array("policy", choices, ("inputs", "arms"), 0, 1)
-    totals = probabilities.sum(axis=1)
-    if (off := np.abs(totals - 1) > 1e-4).any():
-        raise ValueError(f"policy's probabilities must sum to 1, got {totals[off][0]:g} on input {off.argmax()}")
-    return probabilities
 
 
 class _Member(Component):
@@ -62,12 +39,9 @@ class Associative(Environment):
     r"""A contextual bandit with Boolean inputs, in which a hidden rule selects each arm's chance of paying.
 
     Each round draws an input $x \in \{0, 1\}^n$. Arm $a$ has a hidden Boolean rule $h_a$, called its *target*, and two
-    payoffs $p_{a,0}$ and $p_{a,1}$. It pays 1 with probability
-
-    $$p_{a,\,h_a(x)},$$
-
-    and otherwise 0. The learner sees $x$ as `obs.features`. With at most 16 bits, it also sees $x$ as `obs.context`,
-    which is the number whose lowest bit is $x_1$.
+    payoffs $p_{a,0}$ and $p_{a,1}$. It pays 1 with probability $p_{a,\,h_a(x)}$, and otherwise 0. The learner sees $x$
+    as `obs.features`. With at most 16 bits, it also sees $x$ as `obs.context`, which is the number whose lowest bit is
+    $x_1$.
 
     The defaults are the experiment of Strehl et al., in which all inputs are equally likely.
 
@@ -117,7 +91,11 @@ class Associative(Environment):
             self._check_target(target)
         if isinstance(self.targets, list | tuple) and len(self.targets) != self._arms:
             raise ValueError(f"targets must be one rule, or one for each of the {self._arms} arms, got {self.targets}")
-        self.set_fields(ones=self._checked_ones(), inputs=self._checked_inputs(), edges=None)
+        if self.ones is not None and (self.inputs is not None or self.weights is not None):
+            raise ValueError("ones describes independent bits, so it cannot be given with inputs or weights")
+        self.set_fields(
+            ones=checked_ones(self.ones, self.bits), inputs=checked_inputs(self.inputs, self.bits), edges=None
+        )
         if self.weights is not None:
             self.set_fields(weights=self._checked_weights())
             self.set_fields(edges=cumulative_edges(self.weights))
@@ -149,32 +127,6 @@ class Associative(Environment):
                 target._try_holds(answers.trial_inputs(self.spec))
         elif not isinstance(target, _Member):
             expressions.as_function("targets", target, self.bits)
-
-    def _checked_ones(self) -> ArrayLike | None:
-        if self.ones is None:
-            return None
-        if self.inputs is not None or self.weights is not None:
-            raise ValueError("ones describes independent bits, so it cannot be given with inputs or weights")
-        if not checks.ndim(self.ones):
-            return checks.probability("ones", self.ones)
-        ones = checks.array("ones", self.ones, ("bits",), 0, 1)
-        if len(ones) != self.bits:
-            raise ValueError(f"ones must be one number, or one for each of the {self.bits} bits, got {len(ones)}")
-        return ones
-
-    def _checked_inputs(self) -> ArrayLike | Callable[[Key], Array] | None:
-        if callable(sample := self.inputs):
-            x = jax.eval_shape(lambda: jnp.asarray(sample(jax.random.key(0))))
-            if (x.shape, x.dtype) != ((self.bits,), bool):
-                raise TypeError(f"the function inputs must return {self.bits} Booleans, got {x.dtype}{list(x.shape)}")
-        elif self.inputs is not None:
-            rows = checks.array("inputs", self.inputs, ("rows", "bits"), 0, 1)
-            if rows.shape[1] != self.bits:
-                raise ValueError(f"inputs must have a column for each of the {self.bits} bits, got shape {rows.shape}")
-            if not checks.is_traced(rows) and (rows % 1).any():
-                raise ValueError(f"inputs must hold only 0 and 1, got {rows[rows % 1 > 0][0]}")
-            return rows
-        return self.inputs
 
     def _checked_weights(self) -> np.ndarray:
         weights, rows = checks.array("weights", self.weights, ("inputs",), 0), len(self._rows())
@@ -299,7 +251,7 @@ class Associative(Environment):
         if policy is None:
             return float(chances @ means.max(axis=1))
         choices = jax.vmap(lambda row: jnp.asarray(policy(row)))(x) if callable(policy) else policy
-        return float(chances @ (_as_probabilities(choices, *means.shape) * means).sum(axis=1))
+        return float(chances @ (as_probabilities(choices, *means.shape) * means).sum(axis=1))
 
     def draw(self, t: Array, key: Key) -> tuple[Array, Array]:
         if self.ones is None and self.inputs is None and self.weights is None:
@@ -311,15 +263,15 @@ class Associative(Environment):
     def _draw_words(self, key: Key) -> Array:
         """Draw an input from a distribution that is not uniform, and pack it into words of 32 bits."""
         if self.ones is not None:
-            return _packed(jax.random.uniform(key, (self.bits,), float) < self.ones)
+            return packed(jax.random.uniform(key, (self.bits,), float) < self.ones)
         if callable(self.inputs):
-            return _packed(jnp.asarray(self.inputs(key)))
+            return packed(jnp.asarray(self.inputs(key)))
         word = jax.random.bits(key, (), jnp.uint32)
         if self.weights is None:
             row = sampling.index_from_bits(word, len(self._rows()))
         else:
             row = weighted_index_from_bits(word, self.edges)
-        return row.astype(jnp.uint32)[None] if self.inputs is None else _packed(jnp.asarray(self.inputs)[row])
+        return row.astype(jnp.uint32)[None] if self.inputs is None else packed(jnp.asarray(self.inputs)[row])
 
     def round(self, state: tuple[PyTree, ...], t: Array, noise: tuple[Array, Array]) -> Round:
         words, u = noise

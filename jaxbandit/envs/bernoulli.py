@@ -16,15 +16,10 @@ from jaxbandit.typing import ArrayLike, Key
 
 
 class Bernoulli(Environment):
-    r"""Arms with fixed means that pay 0 or 1.
-
-    In each round $t$, arm $a$ pays 1 with probability $\mu_a$, and otherwise 0:
-
-    $$X_{t,a} \sim \operatorname{Bernoulli}(\mu_a).$$
+    """Arms with fixed means that pay 0 or 1.
 
     Args:
-        means: The probability $\mu_a$ of each arm, from 0 to 1. To draw them for each seed, pass a prior such as
-            `envs.Uniform(10)`.
+        means: Each arm's probability of paying 1. To draw them for each seed, pass a prior such as `envs.Uniform(10)`.
 
     Examples:
         >>> import jaxbandit as jb

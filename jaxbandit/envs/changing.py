@@ -49,17 +49,11 @@ def _round(means: Array, std: float | None, noise: Array) -> Round:
 
 
 class Piecewise(_Changing):
-    r"""Arms whose means jump at given rounds, and are constant in between.
-
-    The rounds $c_1 < c_2 < \cdots$ divide the run into phases. In round $t$, arm $a$ has the mean
-
-    $$\mu_{t,a} = m_{k,a},$$
-
-    where the phase $k$ is the number of $c_j$ that are below $t$.
+    """Arms whose means jump at given rounds, and are constant in the phases between them.
 
     Args:
-        means: The means $m_{k,a}$, of shape `(phases, arms)`. To draw them for each seed, pass a prior of that shape.
-        changes: The last round $c_j$ of each phase except the final one, in increasing order.
+        means: The means, of shape `(phases, arms)`. To draw them for each seed, pass a prior of that shape.
+        changes: The last round of each phase except the final one, in increasing order.
         std: With `None`, rewards are 0 or 1, and the means must be from 0 to 1. With a number, the reward is the mean
             plus Gaussian noise of that standard deviation.
 

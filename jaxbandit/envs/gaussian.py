@@ -11,17 +11,13 @@ from jaxbandit.typing import ArrayLike, Key
 
 
 class Gaussian(Environment):
-    r"""Arms with fixed means and normally distributed rewards.
-
-    In each round $t$, arm $a$ pays
-
-    $$X_{t,a} \sim \mathcal{N}(\mu_a, \sigma_a^2).$$
+    """Arms with fixed means and normally distributed rewards.
 
     The rewards are unbounded, so a learner that needs rewards in $[0, 1]$ refuses this environment.
 
     Args:
-        means: The mean $\mu_a$ of each arm. To draw them for each seed, pass a prior such as `Normal(10)`.
-        std: The standard deviation $\sigma_a$, at least 0. Give one number, or one per arm.
+        means: The mean of each arm. To draw them for each seed, pass a prior such as `Normal(10)`.
+        std: The standard deviation, at least 0. Give one number, or one per arm.
 
     Examples:
         >>> import jaxbandit as jb

@@ -125,12 +125,9 @@ class _Rows(Environment):
 class Classification(_Rows):
     r"""A classification data set as a contextual bandit, with one arm per label.
 
-    Round $t$ draws a row $i_t$, and the learner sees its features as `obs.features`. Arm $a$ pays
-
-    $$X_{t,a} = \begin{cases} 1 & \text{if } y_{i_t} = a, \\ 0 & \text{otherwise.} \end{cases}$$
-
-    So the regret is the number of wrong predictions. The arrays are used as they are. To prepare a raw table, use
-    `jb.data.classification`.
+    Each round draws a row, and the learner sees its features as `obs.features`. The arm of the row's label pays 1, and
+    the others pay 0. So the regret is the number of wrong predictions. The arrays are used as they are. To prepare a
+    raw table, use `jb.data.classification`.
 
     Args:
         x: The features, of shape `(rows, features)`. If the array has no columns, rounds have no features.
@@ -191,15 +188,12 @@ class Classification(_Rows):
 class RewardRows(_Rows):
     """A contextual bandit made from a data set that gives the reward of every arm in every row.
 
-    Round $t$ draws a row $i_t$, and the learner sees its features as `obs.features`. Arm $a$ pays
-
-    $$X_{t,a} = r_{i_t,a}.$$
-
+    Each round draws a row, and the learner sees its features as `obs.features`. Each arm pays its reward in that row.
     Regret is measured against the best arm of each row. The arrays are used as they are.
 
     Args:
         x: The features, of shape `(rows, features)`. If the array has no columns, rounds have no features.
-        rewards: The rewards $r_{i,a}$, of shape `(rows, arms)`.
+        rewards: The rewards, of shape `(rows, arms)`.
         replace_rows: Whether to draw rows with replacement, which allows any horizon. By default, each seed sees the
             rows once, in its own random order, and the horizon must not exceed the number of rows.
         names: The names of the arms. By default, they are the numbers from 0.

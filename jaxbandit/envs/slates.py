@@ -139,19 +139,16 @@ class _Independent(Environment):
 
 
 class MultiplePlays(_Independent):
-    r"""A bandit in which the learner plays several different arms per round, and sees the reward of each.
+    """A bandit in which the learner plays several different arms per round, and sees the reward of each.
 
-    The arms pay independently. If the learner plays the arms $A_1, \ldots, A_m$, the reward of round $t$ is
-
-    $$X_{t,A_1} + \cdots + X_{t,A_m},$$
-
-    where $X_{t,a}$ is the reward of arm $a$. Regret is measured against the $m$ available arms with the largest means.
+    The arms pay independently, and the reward of a round is the sum of those played. Regret is measured against the
+    available arms with the largest means.
 
     Args:
         means: The mean of each arm, or a prior such as `envs.Uniform(10)`. It can also be an environment, such as
             `Linear`. That environment then gives each round's means, context, features and available arms, but its
             own noise is not used. It must not react to the arm played.
-        plays: The number $m$ of arms played per round, from 1 to the number of arms.
+        plays: The number of arms played per round, from 1 to the number of arms.
         std: With `None`, rewards are 0 or 1, and the means must be from 0 to 1. With a number, the reward is the mean
             plus Gaussian noise of that standard deviation.
 

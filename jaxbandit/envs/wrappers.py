@@ -24,6 +24,9 @@ class Wrapper(Environment):
     If your wrapper changes the arms or the range of rewards, override `spec` too. Build the new spec with
     `dataclasses.replace(self.env.spec, ...)`, so that it keeps the other facts about `env`.
 
+    If your wrapper keeps a state of its own, override each method that takes the state, and pass on the part of `env`.
+    That includes `announce` and `should_stop`, if `env` has them.
+
     If your wrapper needs random numbers, return a pair from `draw`: the noise of `env`, and numbers drawn from
     `self.own_key(key)`. Then `round` and `update` must pass only the first part to `env`.
 
@@ -121,10 +124,7 @@ def built_in(kind: Kind) -> Kind:
 class Delayed(Wrapper):
     """Delays all feedback by a fixed number of rounds.
 
-    With a delay of $d$ rounds, the learner can first use the feedback of round $t$ when it acts in round
-
-    $$t + d + 1.$$
-
+    With a delay of $d$ rounds, the learner can first use the feedback of round $t$ in round $t + d + 1$.
     The reward and the regret still count in round $t$.
 
     Args:
@@ -164,17 +164,13 @@ class Delayed(Wrapper):
 
 @built_in
 class Batched(Wrapper):
-    r"""Gives the feedback in batches, after every `size` rounds.
+    """Gives the feedback in batches, after every `size` rounds.
 
-    With batches of $B$ rounds, the learner knows after round $t$ the feedback of the first
-
-    $$B \lfloor t / B \rfloor$$
-
-    rounds. The reward and the regret count in the round that is played, so an unfinished last batch counts in full.
+    The reward and the regret count in the round that is played, so an unfinished last batch counts in full.
 
     Args:
         env: The environment to wrap.
-        size: The number of rounds $B$ in a batch, at least 1. With 1, the wrapper changes nothing. It sets the length
+        size: The number of rounds in a batch, at least 1. With 1, the wrapper changes nothing. It sets the length
             of a queue, so each value is compiled separately.
 
     Examples:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from jaxbandit.core.arithmetic import nan_unless
 from jaxbandit.engine import keys
@@ -38,8 +38,8 @@ class SimpleRegret(Metric):
     Ties are broken at random. With another interaction, the value is the regret of the action that has the recommended
     arm in every entry, or that has the top arms if they must be `distinct`. Lower values are better.
 
-    The metric is refused if the environment has contexts, or features that change between rounds, because there is then
-    no single best arm.
+    The metric is refused if there is no single best arm: if the environment has contexts or features that change
+    between rounds, or if no action of that form is a best one.
     """
 
     better = "lower"
@@ -56,8 +56,15 @@ class SimpleRegret(Metric):
         rules, (means, features, info) = run.spec.interaction, state.round
         arms = recommended(run.learner, run.spec, run.state, run.t, state.pulls, state.tie)
         expected, key = Round(means, means, features=features, info=info), keys.round_key(0, keys.ENVIRONMENT, run.t)
-        regret = outcome_of(rules, expected, jnp.broadcast_to(arms, rules.shape), key).regret
-        return nan_unless((arms >= 0).all() & (rules.negative_regret | (regret >= 0)), regret)
+
+        def regret_of(arms: Array) -> Array:
+            return outcome_of(rules, expected, jnp.broadcast_to(arms, rules.shape), key).regret
+
+        regret = regret_of(arms)
+        valid = (arms >= 0).all() & (rules.negative_regret | (regret >= 0))
+        if rules.shape and not rules.distinct:  # if players collide, for example, every recommendation would be wrong
+            valid &= (lax.map(regret_of, jnp.arange(run.spec.arms, dtype=jnp.int32)) <= 0).any()
+        return nan_unless(valid, regret)
 
 
 class Error(SimpleRegret):

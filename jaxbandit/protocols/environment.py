@@ -103,7 +103,7 @@ class Environment(Component, abc.ABC):
             state: The state from `init`.
 
         Returns:
-            Any pytree of arrays, which the learner's `init` gets as `spec.known`. `None` leaves the spec as it is.
+            Any pytree of arrays, which the learner's `init` gets as `spec.known`. The spec's own must be `None`.
         """
         return None
 

@@ -41,7 +41,8 @@ class Interaction(Component):
         ordered: Whether the same arms in another order are another action, for the metric `switches`.
         negative_regret: Whether a round's regret may be below 0. Otherwise that is an error.
         tolerance: A regret counts as 0 if it is within this many rounding errors of the largest mean, so that
-            `optimal` counts every best action.
+            `optimal` counts every best action. It must also be tiny beside the regret of playing only the first arm,
+            or only the last, so `outcome` is called for those actions too. With 0, a regret is used as it is.
         reward_ndim: The number of dimensions of what `Agent.update` takes for one round.
 
     Examples:

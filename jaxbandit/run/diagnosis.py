@@ -11,12 +11,16 @@ from jaxbandit.backend import programs
 from jaxbandit.backend.chunks import RunFailedError
 from jaxbandit.engine import faults, rounds
 from jaxbandit.engine.setup import Setup, as_arrays
-from jaxbandit.metrics import StoppingTime
+from jaxbandit.metrics import SimpleRegret, StoppingTime
 from jaxbandit.run.grid import Case
 from jaxbandit.run.records import Records
 from jaxbandit.support.warn import warn
 
 _NON_FINITE = -1
+_NO_BEST_ARM = (
+    ". Either the learner's recommendation is invalid, or the problem has no single best arm: every action that plays "
+    "one arm in all its entries has a regret above 0."
+)
 _UNFINISHED = {
     "stopped": "the stopping time is only a lower bound, and the recommended arm has no guarantee",
     "ended": "and their totals cover only a part of the problem",
@@ -52,9 +56,10 @@ def explain(failure: RunFailedError, case: Case, seed: int) -> ValueError:
     t, code = map(int, replay(*args))
     if code > 0:
         return faults.explained(case.name, seed, f"round {t} (of rounds 1 to {failure.last} played)", code)
+    hint = _NO_BEST_ARM if isinstance(case.setup.metrics.get(failure.variable), SimpleRegret) else ""
     return ValueError(
         f"learner {case.name}, seed {seed}, rounds {failure.first} to {failure.last}: "
-        f"{failure.variable!r} became non-finite{f', first in round {t}' if code else ''}"
+        f"{failure.variable!r} became non-finite{f', first in round {t}' if code else ''}{hint}"
     )
 
 

@@ -32,6 +32,16 @@ def _check_values(trial: Trial) -> None:
             require(False, trial.subject, "validity", finding)
 
 
+def _check_best(trial: Trial) -> None:
+    """The engine trusts the `best` of `Round.by_arm`, unless the played arm's mean is above it."""
+    means, action = trial.steps.round.means, trial.steps.action
+    best = trial.steps.regret + np.take_along_axis(means, action[..., None], axis=-1)[..., 0]
+    if (wrong := (best - means.max(axis=-1) > 1e-6 * np.abs(means).max(axis=-1)) & (action >= 0)).any():
+        t, seed = np.argwhere(wrong)[0]
+        finding = f"in round {t + 1} of seed {seed}, best is {best[t, seed]:g}, but the largest mean is "
+        require(False, trial.subject, "validity", f"{finding}{means[t, seed].max():g}")
+
+
 def _check_means(trial: Trial) -> None:
     rounds = trial.steps.round
     for arm in range(trial.spec.arms):
@@ -87,7 +97,8 @@ def check_env(env: Environment, *, horizon: int = 50, skip: Iterable[str] = ()) 
 
     These mistakes raise the same errors as in `simulate`: wrong shapes, a state that changes type, a wrong `revealed`,
     and code that JAX cannot trace. All others raise `AssertionError`. The rewards, means, contexts, features and masks
-    must always agree with the spec. The remaining checks have names, so that you can skip them:
+    must always agree with the spec, and the `best` of `Round.by_arm` with the means. The remaining checks have names,
+    so that you can skip them:
 
     - `eager`: the compiled code gives the same result as the same code without compilation.
     - `sweeps`: each numeric field can vary within one compilation, and gives the same result in a sweep as alone.
@@ -107,6 +118,8 @@ def check_env(env: Environment, *, horizon: int = 50, skip: Iterable[str] = ()) 
     if "precision" in todo:
         check_gaps("means", trial.steps.round.means, np.std(trial.steps.round.rewards - trial.steps.round.means))
     trial.check_faults("validity")
+    if not trial.spec.interaction.overrides("outcome"):
+        _check_best(trial)
     if "eager" in todo:
         trial.check_eager()
     if "means" in todo:

@@ -12,7 +12,10 @@ from jax import Array
 from jaxbandit import sampling
 from jaxbandit.backend import programs
 from jaxbandit.core import checks
+from jaxbandit.core.component import static
 from jaxbandit.engine import keys, rounds
+from jaxbandit.engine.ensemble import accepted_rewards
+from jaxbandit.engine.nesting import announces
 from jaxbandit.engine.setup import as_arrays, checked_learner
 from jaxbandit.envs.wrappers import Delayed, Sleeping
 from jaxbandit.protocols import Environment, Interaction, Learner, Round, Spec
@@ -33,6 +36,7 @@ class _Symmetric(Environment):
     """Any spec, with means drawn for each seed, so that arms differ in a run but none is special across runs."""
 
     shape: Spec
+    pays: tuple[float, float] = static()
 
     @property
     def spec(self) -> Spec:
@@ -51,7 +55,7 @@ class _Symmetric(Environment):
         if spec.features:
             features = (u[2:] < 0.5 if spec.boolean else 2 * u[2:] - 1).reshape(-1, spec.features)
             features = features if spec.per_arm else features[0]
-        low, high = map(float, spec.rewards)
+        low, high = map(float, self.pays)
         context = sampling.index_from_bits(noise[1], spec.contexts) if spec.contexts else None
         luck = u[0] if spec.interaction.ordinary else uniforms_from_bits(noise, spec.arms)
         return Round(low + (high - low) * state, jnp.where(luck < state, high, low), context, features)
@@ -62,9 +66,9 @@ def _has_more_than_a_spec(env: Environment) -> bool:
 
     def extras(env: Environment, t: Array) -> PyTree:
         state, key = rounds.first_env_state(env, 0), keys.round_key(0, keys.ENVIRONMENT, t)
-        return env.announce(state), keys.with_any_sampler(lambda key: env.round(state, t, env.draw(t, key)).info, key)
+        return keys.with_any_sampler(lambda key: env.round(state, t, env.draw(t, key)).info, key)
 
-    return bool(jax.tree.leaves((env.spec, programs.shapes(extras, as_arrays(env), np.int32(1)))))
+    return announces(env) or bool(jax.tree.leaves((env.spec, programs.shapes(extras, as_arrays(env), np.int32(1)))))
 
 
 def _problem(learner: Learner, given: Spec | Environment | None) -> Environment:
@@ -79,7 +83,11 @@ def _problem(learner: Learner, given: Spec | Environment | None) -> Environment:
         low, high = (high - 1 if np.isinf(low) else low), (low + 1 if np.isinf(high) else high)
     else:
         low, high = 0.0, 1.0
-    return _Symmetric(dataclasses.replace(spec, rewards=(low, high), masked=False, backlog=0, out_of_order=False))
+    # Without observations, the range is that of the whole action, which may add up the rewards of several arms.
+    is_total = spec.interaction.shape and not spec.interaction.overrides("observations")
+    rewards = accepted_rewards(learner, spec) if is_total else (low, high)
+    spec = dataclasses.replace(spec, rewards=rewards, masked=False, backlog=0, out_of_order=False)
+    return _Symmetric(spec, (low, high))
 
 
 def _check_probabilities(trial: Trial, check: str, frequencies: bool) -> None:

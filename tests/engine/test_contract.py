@@ -139,9 +139,9 @@ class Reads(jb.Metric):
 @pytest.mark.parametrize(
     ("rule", "meaning"),
     [
-        (lambda step: step.probabilities[step.action], "step.probabilities is None, because the learner reports no"),
+        (lambda step: step.probabilities[step.action], "step.probabilities is None if the learner reports no"),
         (lambda step: jnp.log(step.probabilities), "step.probabilities is None"),
-        (lambda step: step.obs.features.sum(), "step.obs.features is None, because the environment has no features"),
+        (lambda step: step.obs.features.sum(), "step.obs.features is None if the environment has no features"),
         (lambda step: step.rewards[0], "^'NoneType' object is not subscriptable"),
     ],
 )

@@ -180,6 +180,98 @@ def test_an_interaction_may_wrap_a_learner_in_its_own_way():
     assert state.learner.pulls.tolist() == np.bincount(played.feedback.action[:, 0]).tolist()
 
 
+class Ratios(Costs):
+    def outcome(self, round, arm, key):
+        ratios = round.means / round.info
+        return jb.Outcome(round.rewards[arm], ratios.max() - ratios[arm])
+
+
+@pytest.mark.parametrize(("rules", "gaps"), [(Ratios(), [1.5e-6, 0, 1.5e-6]), (Costs(), [1.35, 0, 0.45])])
+def test_regret_keeps_its_own_units_with_costs_in_millions(rules, gaps):
+    played = history(Under(Shop([0.9, 0.5, 0.3], [9e5, 2e5, 3e5], 1e9), rules), learners.Uniform(), 30)[0]
+    np.testing.assert_allclose(played.regret, np.array(gaps)[played.feedback.action], rtol=1e-5)
+
+
+class Counting(envs.Wrapper):
+    """Has a state of its own, and was written before environments could announce or stop."""
+
+    def init(self, key):
+        return self.env.init(key), 0
+
+    def round(self, state, t, noise):
+        return self.env.round(state[0], t, noise)
+
+    def update(self, state, t, action, noise):
+        return self.env.update(state[0], t, action, noise), state[1] + 1
+
+    def diagnostics(self, state, t):
+        return {}
+
+
+def test_a_wrapper_with_its_own_state_needs_no_method_that_its_environment_lacks():
+    env = Counting(envs.Corrupted(envs.Bernoulli([1.0]), budget=2))
+    assert history(env, learners.Uniform(), 3)[0].feedback.reward.tolist() == [0, 0, 1]
+
+
+def test_the_problem_of_an_agent_has_new_outcomes():
+    env = Tournament([0.0, 0.0])  # every duel is a fair coin
+    first, later = (history(e, learners.Uniform(), 200)[0] for e in (env, jb.Agent(SelfSparring(), env).problem(env)))
+    assert 0.35 < np.mean(first.feedback.reward == later.feedback.reward) < 0.65
+
+
+class Collide(jb.Interaction):
+    shape = (2,)
+
+    def outcome(self, round, arms, key):
+        apart, best = arms[0] != arms[1], jnp.sort(round.means)[-2:].sum()
+        return jb.Outcome(apart * round.rewards[arms].sum(), best - apart * round.means[arms].sum())
+
+
+class Pair(jb.Interaction):
+    shape, distinct = (2,), True
+
+    def outcome(self, round, arms, key):
+        return Collide().outcome(round, arms, key)._replace(info=round.rewards[arms])
+
+    def observations(self, feedback):
+        return feedback.action, feedback.info, jnp.ones(2, bool)
+
+
+def test_the_reward_of_several_arms_may_exceed_that_of_one():
+    spec = jb.Spec(3, rewards=(0.0, 2.0), interaction=Collide())
+    testing.check_learner(learners.Uniform(), spec, horizon=2, skip=["eager", "masks", "delay"])
+    agent = jb.Agent(learners.UCB1(), jb.Spec(3, rewards=(0.0, 1.0), interaction=Pair()))
+    arms = agent.act()
+    with pytest.raises(ValueError, match=r"outside spec\.rewards"):
+        agent.update(2.0, info=[2.0, 0.0])
+    agent.update(2.0, info=[1.0, 1.0])
+    assert np.flatnonzero(agent.state.mean == 1).tolist() == sorted(arms)
+
+
+def test_an_agent_is_refused_only_if_what_it_was_told_no_longer_holds():
+    told, other = Hinting(MEANS, [1.0, 0, 0]), Hinting(MEANS, [0, 0, 1.0])
+    agent, drawn = jb.Agent(Told(), told), Announcing(envs.Uniform(3))
+    assert agent.warm_start(told.replace(means=MEANS / 2)).start == agent.warm_start(told).start
+    assert jb.Agent(learners.UCB1(), told).warm_start(other).played == 0
+    for call in (
+        lambda: agent.warm_start(other),
+        lambda: jb.train(other, agent, horizon=1),
+        lambda: jb.Agent(Told(), drawn).warm_start(drawn),
+    ):
+        with pytest.raises(ValueError, match=r"was built from spec\.known"):
+            call()
+
+
+class Boastful(envs.Bernoulli):
+    def round(self, state, t, u):
+        return jb.Round.by_arm(3, self.means, lambda arm: u < self.means[arm], best=0.9)
+
+
+class Both(Hinting):
+    def announce(self, state):
+        return self.hint
+
+
 def changed(**changes):
     class Changed(Costs):
         def outcome(self, round, arm, key):
@@ -222,6 +314,10 @@ REFUSED = {
     "Duel.. does not read them": lambda: run(envs.Corrupted(TOURNAMENT, chance=0.5)),
     "one arm per round": lambda: envs.MultiplePlays(SHOP, plays=2),
     "Shop can end a run, but Bare around it": lambda: run(Bare(SHOP)),
+    "Counting has its own init, so it needs its own should_stop": lambda: run(Counting(envs.Delayed(SHOP, 1))),
+    "needs its own announce": lambda: jb.Agent(Told(), Counting(Announcing(envs.Uniform(3)))),
+    "Announce everything": lambda: run(Both(MEANS, MEANS), Told()),
+    "no single best arm": lambda: run(Under(envs.Gaussian(MEANS), Collide()), metrics=["error"]),
     "round.info is None": lambda: testing.check_learner(SelfSparring()),
     "feedback.info is None": lambda: update(1.0),
     "info must hold only numbers": lambda: update(1.0, info=np.nan),
@@ -242,6 +338,26 @@ class Anything(Follow):
 def test_what_cannot_work_is_refused_with_the_reason(message):
     with pytest.raises((TypeError, ValueError), match=message):
         REFUSED[message]()
+
+
+def test_a_wrong_best_mean_is_found():
+    with pytest.raises(AssertionError, match=r"best is 0\.9, but the largest mean is 0\.8"):
+        testing.check_env(Boastful(MEANS), horizon=1, skip=["sweeps"])
+
+
+def test_a_simulated_log_is_independent_of_the_noise_of_the_learner_that_is_trained_on_it():
+    class Guessing(learners.Uniform):
+        def init(self, spec, key):
+            return 0
+
+        def act(self, count, obs, u):
+            return learners.Uniform().act(jnp.full(3, 1 / 3), obs, u)._replace(memo=u)
+
+        def update(self, count, feedback):
+            return count + (self.act(count, feedback.obs, feedback.memo).action == feedback.action)
+
+    log = jb.offline.simulate_log(envs.Bernoulli(MEANS), learners.Uniform(), horizon=300)
+    assert 70 < jb.train(log, Guessing()).state < 130
 
 
 def test_each_learner_of_an_ensemble_has_its_copies_its_defaults_and_only_its_own_rounds():
