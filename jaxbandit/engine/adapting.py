@@ -21,9 +21,7 @@ from jaxbandit.typing import Diagnostics, Key, Noise, State
 class Wrapper(Identifier):
     """The base of a learner that wraps another learner and changes part of its behaviour.
 
-    It passes every call on to `learner`, so override only the methods that should differ. For example, a wrapper that
-    transforms the rewards by a function $f$ overrides `update`, and passes on $f(r)$ in place of each reward $r$.
-
+    It passes every call on to `learner`, so override only the methods that should differ.
     A wrapper uses the same side information as its learner. So a wrapper around a context-free learner also runs as one
     copy per context. The wrapped learner must accept the range of rewards in `inner_spec`.
 
@@ -45,11 +43,6 @@ class Wrapper(Identifier):
         >>> run = jb.rollout(jb.envs.Gaussian([-2, 2]), Squashed(jb.learners.UCBTuned()), horizon=200)
         >>> int(run.state.pulls.argmax())  # the most-played arm
         1
-
-    References:
-        Lattimore and Szepesvári (2020),
-        [Bandit Algorithms](https://tor-lattimore.com/downloads/book/book.pdf), chapter 4, for how a learner
-        and an environment interact.
     """
 
     learner: Learner
@@ -246,8 +239,7 @@ class PerContext(IgnoreContext):
 def adapt(learner: Learner, spec: Spec, horizon: int) -> Learner:
     """Make a learner ready for a problem, as every run does. A learner that holds others calls it in `prepare`.
 
-    It checks the learner's rewards and side information, gives a context-free learner one copy per context, adapts a
-    learner for one arm to the interaction, and calls `prepare`.
+    It checks the learner's needs, adds any copies per context, adapts it to the interaction, and calls `prepare`.
 
     Args:
         learner: Any learner.

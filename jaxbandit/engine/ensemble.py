@@ -88,10 +88,14 @@ class Ensemble(Learner):
             proposals: What `propose` returned in that round.
             feedback: The feedback of that round.
             chosen: The index of that learner. If it proposed another action, as for a row of a log, nobody learns.
+                A log therefore suits a learner that weighs its rewards only if the actions were chosen uniformly.
 
         Returns:
             The new state of each learner.
         """
+
+        if getattr(feedback, "policy", None) is not None:  # a logged row holds the ensemble's own probabilities
+            feedback = feedback._replace(policy=None)
 
         def taught(index: int, one: Learner, state: State, proposal: Decision) -> State:
             told = feedback._replace(probabilities=proposal.probabilities, memo=proposal.memo)

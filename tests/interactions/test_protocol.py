@@ -360,6 +360,17 @@ def test_a_simulated_log_is_independent_of_the_noise_of_the_learner_that_is_trai
     assert 70 < jb.train(log, Guessing()).state < 130
 
 
+def test_the_learners_of_an_ensemble_do_not_take_its_policy_for_their_own():
+    ensemble, half = Follow([learners.GradientBandit(baseline=False)]), jnp.full(2, 0.5)
+    states = learners.Ensemble.init(ensemble, jb.Spec(2), jax.random.key(0))
+    row = jb.Feedback(jb.Observation(1), jnp.int32(0), jnp.ones(()), half)
+    logged, played = (
+        ensemble.teach(states, [jb.Decision(row.action, half)], row._replace(policy=policy), 0)
+        for policy in (jnp.array([0.9, 0.1]), None)
+    )
+    jax.tree.map(np.testing.assert_array_equal, logged, played)
+
+
 def test_each_learner_of_an_ensemble_has_its_copies_its_defaults_and_only_its_own_rounds():
     env = envs.Delayed(envs.Tabular([[0.1, 0.9], [0.9, 0.1]]), 2)
     played, state = history(env, Follow([learners.UCB1(), learners.EXP3()]), 200)
