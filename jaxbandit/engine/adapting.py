@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -12,7 +12,7 @@ from jaxbandit.core import checks
 from jaxbandit.core.component import derived, static
 from jaxbandit.engine import contract, shares
 from jaxbandit.engine.identification import can_stop
-from jaxbandit.engine.needs import INPUTS, Reads, check_needs
+from jaxbandit.engine.needs import Reads, check_needs
 from jaxbandit.engine.one_arm import OneArm, refusal
 from jaxbandit.protocols import Decision, Feedback, Identifier, Interaction, Learner, Named, Observation, Spec
 from jaxbandit.typing import Diagnostics, Key, Noise, State
@@ -21,9 +21,7 @@ from jaxbandit.typing import Diagnostics, Key, Noise, State
 class Wrapper(Identifier):
     """The base of a learner that wraps another learner and changes part of its behaviour.
 
-    It passes every call on to `learner`, so override only the methods that should differ. For example, a wrapper that
-    transforms the rewards by a function $f$ overrides `update`, and passes on $f(r)$ in place of each reward $r$.
-
+    It passes every call on to `learner`, so override only the methods that should differ.
     A wrapper uses the same side information as its learner. So a wrapper around a context-free learner also runs as one
     copy per context. The wrapped learner must accept the range of rewards in `inner_spec`.
 
@@ -45,11 +43,6 @@ class Wrapper(Identifier):
         >>> run = jb.rollout(jb.envs.Gaussian([-2, 2]), Squashed(jb.learners.UCBTuned()), horizon=200)
         >>> int(run.state.pulls.argmax())  # the most-played arm
         1
-
-    References:
-        Lattimore and Szepesvári (2020),
-        [Bandit Algorithms](https://tor-lattimore.com/downloads/book/book.pdf), chapter 4, for how a learner
-        and an environment interact.
     """
 
     learner: Learner
@@ -98,26 +91,11 @@ class Wrapper(Identifier):
         return type(self).should_stop is not Wrapper.should_stop or can_stop(self.learner)
 
 
-class SameRewards:
-    """A mixin for a `Wrapper` that accepts the same range of rewards as its learner.
-
-    This is not the default, because other wrappers may rescale the rewards.
-    """
-
-    rewards: ClassVar[Any] = property(lambda self: self.learner.rewards)
-    other_rewards: ClassVar[Any] = property(lambda self: self.learner.other_rewards)
-
-
 class IgnoreContext(Wrapper):
-    r"""Runs a single copy of a context-free learner, which ignores all contexts and features.
+    """Runs a single copy of a context-free learner, which ignores all contexts and features.
 
-    This is the usual baseline for a contextual problem. If the side information $x$ is drawn independently in each
-    round, and arm $a$ has the mean reward $\mu_a(x)$, the wrapped learner faces an ordinary bandit with the means
-
-    $$\bar\mu_a = \mathbb{E}_x \left[ \mu_a(x) \right].$$
-
-    Regret is still measured against the best arm for each $x$. The wrapper accepts any side information, and the same
-    rewards as its learner. The learner still sees which arms are available.
+    This is the usual baseline for a contextual problem. Regret is still measured against the best arm of each round.
+    The wrapper accepts any side information, and the same rewards as its learner, which still sees the available arms.
 
     Args:
         learner: A learner that uses no side information, such as `UCB1`.
@@ -166,11 +144,8 @@ class PerContext(IgnoreContext):
     """Runs a separate copy of a context-free learner for each discrete context.
 
     If the environment has discrete contexts, a context-free learner is wrapped in this class automatically. Wrap it
-    yourself only to set `average`. The copy for context $s$ has its own round number,
-
-    $$t_s = 1 + n_s,$$
-
-    where $n_s$ is the number of rewards that this copy has received.
+    yourself only to set `average`. Each copy has its own round number, which is 1 more than the number of rewards that
+    it has received.
 
     Defaults that depend on the horizon $T$ are tuned to the copy's share of it. With $C$ contexts and $K$ arms, each
     copy starts with those for $T / C$ rounds, or for $10 K$ rounds if that is more and the run is that long. If its
@@ -261,17 +236,10 @@ class PerContext(IgnoreContext):
         return {name: mean if mean.dims else mean.values for name, mean in means.items()}
 
 
-def inputs(learner: Learner) -> set[str]:
-    """Which of `"context"` and `"features"` can affect `learner`, if the problem has them."""
-    reads = checks.choice(f"{type(learner).__name__}.reads", learner.reads, INPUTS)
-    return set() if type(learner) is IgnoreContext else INPUTS[reads]
-
-
 def adapt(learner: Learner, spec: Spec, horizon: int) -> Learner:
     """Make a learner ready for a problem, as every run does. A learner that holds others calls it in `prepare`.
 
-    It checks the learner's rewards and side information, gives a context-free learner one copy per context, adapts a
-    learner for one arm to the interaction, and calls `prepare`.
+    It checks the learner's needs, adds any copies per context, adapts it to the interaction, and calls `prepare`.
 
     Args:
         learner: Any learner.
