@@ -20,22 +20,33 @@ def mean_interval(values: xr.DataArray, level: float = 0.95, dim: str = "seed") 
     """
     stats = mean_bounds(values.transpose(..., dim).values, level)
     rest = values.isel({dim: 0}, drop=True)
-    return xr.Dataset({name: (rest.dims, x) for name, x in stats.items()}, rest.coords)
+    found = xr.Dataset({name: (rest.dims, x) for name, x in stats.items()}, rest.coords)
+    return found.where(values.notnull().all(dim))  # in a user's array, NaN need not mean a missing sample
+
+
+def mean(samples: np.ndarray) -> np.ndarray:
+    """The mean over the last axis. NaN stands for a missing sample."""
+    with np.errstate(invalid="ignore"):
+        return np.nansum(samples, axis=-1, dtype=np.float64) / _count(samples)
+
+
+def _count(samples: np.ndarray) -> np.ndarray:
+    return (~np.isnan(samples)).sum(axis=-1)
 
 
 def mean_bounds(samples: np.ndarray, level: float = 0.95) -> dict[str, np.ndarray]:
-    """`mean_interval` over the last axis of a plain array."""
+    """`mean_interval` over the last axis of a plain array. NaN stands for a missing sample."""
     from scipy.special import stdtrit
 
     level = checks.number("level", level, 0, 1, open_low=True, open_high=True)
-    samples = np.asarray(samples, dtype=np.float64)
-    count, mean = samples.shape[-1], samples.mean(axis=-1)
-    se = samples.std(axis=-1, ddof=1) / np.sqrt(count) if count > 1 else mean * np.nan
+    count, centre = _count(samples), mean(samples)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        se = np.sqrt(mean((samples - centre[..., None]) ** 2) / (count - 1))
     half = se * stdtrit(count - 1, (1 + level) / 2)
-    return {"mean": mean, "low": mean - half, "high": mean + half, "se": se}
+    return {"mean": centre, "low": centre - half, "high": centre + half, "se": se}
 
 
-def p_value(mean: np.ndarray, se: np.ndarray, count: int) -> np.ndarray:
+def p_value(mean: np.ndarray, se: np.ndarray, count: int | np.ndarray) -> np.ndarray:
     """The p-value of the two-sided t test that the mean is 0. If `se` is 0, p is 1 for a mean of 0, else 0."""
     from scipy.special import stdtr
 
@@ -56,11 +67,11 @@ def bounds(samples: np.ndarray, level: float, binary: bool) -> dict[str, np.ndar
     stats = mean_bounds(samples, level)
     if not binary:
         return stats
-    ones, tail = samples.sum(axis=-1, dtype=np.float64), (1 - level) / 2
-    zeros = samples.shape[-1] - ones
+    ones, tail = np.nansum(samples, axis=-1, dtype=np.float64), (1 - level) / 2
+    zeros = _count(samples) - ones
     low = np.where(ones == 0, 0.0, betaincinv(ones, zeros + 1, tail))
     high = np.where(zeros == 0, 1.0, betaincinv(ones + 1, zeros, 1 - tail))
-    return stats | {"low": low, "high": high}
+    return stats | {"low": np.where(ones + zeros, low, np.nan), "high": np.where(ones + zeros, high, np.nan)}
 
 
 def paired(first: np.ndarray, second: np.ndarray, level: float, binary: bool) -> dict[str, np.ndarray]:
@@ -72,10 +83,10 @@ def paired(first: np.ndarray, second: np.ndarray, level: float, binary: bool) ->
     from scipy.special import betainc, ndtri
 
     differences = np.subtract(first, second, dtype=np.float64)
-    stats, count = mean_bounds(differences, level), differences.shape[-1]
+    stats, count = mean_bounds(differences, level), _count(differences)
     if not binary:
         return stats | {"p": p_value(stats["mean"], stats["se"], count)}
-    wins, losses = np.maximum(differences, 0).sum(axis=-1), np.maximum(-differences, 0).sum(axis=-1)
+    wins, losses = (differences > 0).sum(axis=-1), (differences < 0).sum(axis=-1)
     centre, discordant = (wins - losses) / (count + 2), (wins + losses + 2) / (count + 2)
     half = ndtri((1 + level) / 2) * np.sqrt((discordant - centre**2) / (count + 2))
     # The probability that a fair coin splits the differing pairs at least this unevenly.

@@ -141,13 +141,12 @@ def run(horizon: int, seeds: int | Iterable[int] | None, options: dict[str, Any]
     record = [*(t for t in shown if t < horizon), horizon]
     for name, means in MEANS.items():
         compared, runs = {key: LEARNERS[key] for key in CURVES[name]}, RUNS[name] if seeds is None else seeds
-        env = {name: envs.Bernoulli(means)}
-        results[name] = jb.simulate(env, compared, horizon=horizon, seeds=runs, record=record, **options)
-    # The two experiments differ in their seeds and learners. What one of them lacks is NaN.
-    data = xr.concat([result.data for result in results.values()], "env", join="outer")
-    data = data.sel(learner=[key for key in LEARNERS if key in data["learner"]])
-    configs = {name: result.config for name, result in results.items()}
-    return jb.Result(data.assign({WORSE: data["t"] - data["optimal"]}), {"problems": configs})
+        results[name] = jb.simulate(
+            envs.Bernoulli(means), compared, horizon=horizon, seeds=runs, record=record, **options
+        )
+    result = jb.concat(results, "env")
+    data = result.data.sel(learner=[key for key in LEARNERS if key in result.data["learner"]])
+    return jb.Result(data.assign({WORSE: data["t"] - data["optimal"]}), result.config)
 
 
 def panels(result: jb.Result) -> dict[str, xr.DataArray]:

@@ -21,6 +21,7 @@ from jaxbandit.intervals import mean_bounds
 from jaxbandit.papers import published
 from jaxbandit.papers.agreement import RULE, Claim
 from jaxbandit.papers.paper import Paper, built_in, is_built_in, is_papers_setup
+from jaxbandit.plot import style
 from jaxbandit.results import Result
 from jaxbandit.support import html
 from jaxbandit.support.atomic import replacing
@@ -112,10 +113,7 @@ class Reproduction:
         _share_legend(figure)
         scale = max(1, matplotlib.rcParams["font.size"] / 10)  # larger text needs more room
         figure.set_size_inches(figure.get_size_inches() * scale)
-        counts = self.result.data["regret"].count("seed").values
-        smallest, largest = int(counts[counts > 0].min()), int(counts.max())
-        seeds = f"{smallest:,} to {largest:,}" if smallest < largest else f"{largest:,}"
-        note = f"Mean of {seeds} seeds, 95% interval" if largest > 1 else "One seed"
+        note = style.interval_note(self.result.data["regret"], 0.95)
         figure.supxlabel(f"{self.paper.title}. {note}.", fontsize="small", alpha=0.75, parse_math=False)
         if self._changes_note:
             title = textwrap.fill(self._changes_note, int(figure.get_figwidth() * 11))
@@ -202,11 +200,9 @@ def _points(panel: str, values: xr.DataArray) -> Iterator[tuple[object, ...]]:
     if values.dims[2:] != ("seed",):
         raise ValueError(f"the panel {panel!r} must have the dimensions (curves, x, 'seed'), got {values.dims}")
     curves, places = (values[dim].values.tolist() for dim in values.dims[:2])
-    for curve, rows in zip(curves, values.values, strict=True):
-        for x, row in zip(places, rows, strict=True):
-            if len(runs := row[~np.isnan(row)]):
-                stats = mean_bounds(runs)
-                yield panel, curve, x, stats["mean"], stats["low"], stats["high"]
+    stats = mean_bounds(values.values)
+    for i, j in np.argwhere(~np.isnan(stats["mean"])):
+        yield panel, curves[i], places[j], *(stats[key][i, j] for key in ("mean", "low", "high"))
 
 
 def _in_another_setup(claim: Claim) -> Claim:

@@ -93,17 +93,13 @@ PUBLISHED = [
 
 
 def run(horizon: int, seeds: int | Iterable[int] | None, options: dict[str, Any]) -> jb.Result:
-    results, horizon = {}, checks.integer("horizon", horizon)
+    results, env, horizon = {}, envs.Bernoulli([0.5, 0.6]), checks.integer("horizon", horizon)
     for name, full in HORIZONS.items():
         last = horizon if name == LONG else min(horizon, full)
         shown = [full // 1000, full // 200, *range(full // 50, full, full // 50)]
         record, runs = [*(t for t in shown if t < last), last], RUNS[name] if seeds is None else seeds
-        env = {name: envs.Bernoulli([0.5, 0.6])}
         results[name] = jb.simulate(env, LEARNERS[name], horizon=last, seeds=runs, record=record, **options)
-    # The two experiments differ in their seeds and rounds. What one of them lacks is NaN.
-    data = xr.concat([result.data for result in results.values()], "env", join="outer")
-    configs = {name: result.config for name, result in results.items()}
-    return jb.Result(data.sel(learner=list(LEARNERS[SHORT])), {"problems": configs})
+    return jb.concat(results, "env")
 
 
 def panels(result: jb.Result) -> dict[str, xr.DataArray]:

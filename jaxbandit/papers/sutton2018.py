@@ -65,14 +65,13 @@ def draw(figure: Figure, report: jb.Reproduction) -> None:
     reward, optimal = axes = papers.draw_curves(figure, report)
     figure.set_size_inches(11, 3.9)
     best = _best_reward(report.result.config["arms"])
+    reward.plot([0, report.points["x"].max()], [best, best], color="0.4", label=f"Best possible, {best:.2f}")
     reward.set_ylim(top=max(reward.get_ylim()[1], 1.1 * best))
     optimal.set_ylim(0, 1)
     for ax, letter, label in zip(axes, "ab", ("Mean reward", "Share of runs that play the best arm"), strict=True):
         ax.set(ylabel=label, xlim=(0, report.points["x"].max()))
         ax.set_title(f"({letter})", loc="left")
         _label_ends(ax)
-    reward.axhline(best, color="0.5", linewidth=0.8)
-    reward.text(0.02, best, f"Best possible, {best:.2f}", transform=reward.get_yaxis_transform(), va="bottom")
     optimal.yaxis.set_major_formatter(PercentFormatter(1))
 
 

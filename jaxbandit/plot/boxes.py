@@ -43,7 +43,7 @@ def spread(
     for panel, index in panels:
         for row, one in enumerate(rows):
             if (samples := one.at(index)) is not None:
-                _draw_row(panel, row, samples)
+                _draw_row(panel, row, samples[~np.isnan(samples)])
         panel.set_yticks(range(len(rows)), [series.name(one.point, values, escape) for one in rows])
         panel.set_ylim(len(rows) - 0.5, -0.5)
         panel.grid(False, axis="y")
@@ -51,8 +51,9 @@ def spread(
     panels.label(style.final_label(values), "")
     inches = max(0.2 * fitting.font_scale(), 0.55 if len(rows) <= FEW else 0.25)
     panels.set_height(1.3 * fitting.font_scale() + len(rows) * inches)
-    seeds = values.sizes["seed"]
-    note = f"{seeds:,} seeds. Box: quartiles. Whiskers: 5% to 95%. Diamond: mean" if seeds > 1 else "One seed"
+    note = style.interval_note(values, None).removeprefix("Mean of ")
+    if values.sizes["seed"] > 1:
+        note += ". Box: quartiles. Whiskers: 5% to 95%. Diamond: mean"
     panels.note(note, loc="right", fontsize="small")
     return panels.drawn
 

@@ -47,7 +47,7 @@ def heatmap(
     if left := {key: values[key].values.tolist()[0] for key in others if values.sizes[key] > 1}:
         raise ValueError(f"a heat map shows two dimensions; choose one label of the others, as in result.sel({left})")
     values = values.squeeze(others).isel({key: series.ordered(values[key].values.tolist()) for key in (x, y)})
-    means = values.mean("seed", skipna=False)
+    means = values.mean("seed")
     if checks.flag("log", log) and (least := float(means.min())) <= 0:
         raise ValueError(f"log needs positive means, but the smallest mean {values.name} is {least:g}")
 
@@ -63,7 +63,7 @@ def heatmap(
     label = style.final_label(values, binary)
     bars = [panel.figure.colorbar(mesh, ax=panel, label=label) for panel, mesh in zip(panels.axes, meshes, strict=True)]
     panels.label(style.literal(x), style.literal(y))
-    parts = [series.name(series.fixed_point(values), values, escape), style.interval_note(values.sizes["seed"], None)]
+    parts = [series.name(series.fixed_point(values), values, escape), style.interval_note(values, None)]
     panels.note(". ".join(filter(None, parts)), loc="left", fontsize="medium")
     fitting.arrange(panels.figure)
     for bar in bars:

@@ -49,7 +49,7 @@ def sensitivity(
     checks.choice("x", x, series.keys(values))
     panels, looks = _against(result, values, x, ax, level, binary, logx, logy, escape)
     panels.label(style.literal(x), style.final_label(values, binary))
-    looks.explain(style.interval_note(values.sizes["seed"], level, binary), marked=True)
+    looks.explain(style.interval_note(values, level, binary), marked=True)
     return panels.drawn
 
 
@@ -100,7 +100,7 @@ def against_horizon(
         "Budget (rounds)" if variable in ("error", "simple_regret") else "Horizon (rounds)",
         style.axis_label(values, share=binary) if values["t"].ndim else style.final_label(values, binary),
     )
-    looks.explain(style.interval_note(values.sizes["seed"], level, binary), marked=True)
+    looks.explain(style.interval_note(values, level, binary), marked=True)
     return panels.drawn
 
 
@@ -154,7 +154,7 @@ def pulls(
             panel.yaxis.set_major_formatter(PercentFormatter(1))
     label = f"Share of {style.literal(variable)}" if share else style.axis_label(values)
     panels.label("Arm", f"{label} {style.when(values, 'up to' if share or variable == 'pulls' else 'at')}")
-    looks.explain(style.interval_note(values.sizes["seed"], level, binary), marked=True)
+    looks.explain(style.interval_note(values, level, binary), marked=True)
     return panels.drawn
 
 

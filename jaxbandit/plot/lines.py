@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
@@ -38,7 +39,7 @@ def curves(
         ax: The Axes to draw on, or one for each environment. By default, a new figure is made.
         level: The confidence level of the intervals.
         per_round: Whether to show the increase per round instead of the running total. It is averaged between
-            recorded rounds. A run that stops counts only with the rounds that it played.
+            recorded rounds. A run that is over counts only with the rounds that it played.
         logx: Whether the axis of rounds is logarithmic.
         logy: Whether the axis of values is logarithmic.
         escape: Whether names are shown as typed. With False, `$...$` in a name is typeset as mathematics.
@@ -113,12 +114,18 @@ def _values(result: style.Plottable, variable: str | None, per_round: bool, logy
     """The values to draw, and whether they get a binomial interval."""
     values = style.checked(result).variable(variable)
     if checks.flag("per_round", per_round):
-        totals, t = values.variable.astype(float), result.played().variable
-        rounds = t - t.shift(t=1, fill_value=0)
-        gains = (totals - totals.shift(t=1, fill_value=0)) / rounds.where(rounds > 0)
-        values = values.copy(data=gains.values)
+        rounds = _increases(result.played().variable)
+        values = values.copy(data=(_increases(values.variable) / rounds.where(rounds > 0)).values)
     style.check_log("logy", logy, values.values)
     return values, not per_round and is_binary(values)
+
+
+def _increases(totals: xr.Variable) -> xr.Variable:
+    """The change since the previous round that each run recorded."""
+    by_round = totals.transpose("t", ...)
+    runs = pd.DataFrame(by_round.values.reshape(len(by_round), -1), dtype=float)
+    changes = runs - runs.ffill().shift().fillna(0)
+    return by_round.copy(data=changes.to_numpy().reshape(by_round.shape)).transpose(*totals.dims)
 
 
 def _draw(
@@ -133,15 +140,11 @@ def _draw(
     for i, (samples, look) in enumerate(zip(arrays, looks.lines, strict=True)):
         if samples is None:
             continue
-        end = np.flatnonzero(~np.isnan(samples).all(axis=1))[-1] + 1 if horizons else len(samples)
-        t, stats = values["t"].values[:end], bounds(samples[:end], level, binary)
-        present = ~np.isnan(samples[:end])
-        for row in np.flatnonzero(present.any(axis=1) & ~present.all(axis=1)):  # some runs have stopped
-            for key, x in bounds(samples[row, present[row]], level, binary).items():
-                stats[key][row] = x
+        recorded = ~np.isnan(samples).all(axis=1)
+        t, stats = values["t"].values[recorded], bounds(samples[recorded], level, binary)
         marks = looks.markers[i] if len(t) == 1 else looks.along(i, len(t))
         if horizons:  # a learner that ignores its horizon has the same curve for each, so a marker shows the end
-            marks = {"marker": "o", "markersize": 5} | marks | {"markevery": [-1], "zorder": 3 - end / len(samples)}
+            marks = {"marker": "o", "markersize": 5} | marks | {"markevery": [-1], "zorder": 3 - recorded.mean()}
         ax.plot(t, stats["mean"], **look, **marks)
         if len(t) == 1:
             ax.vlines(t, stats["low"], stats["high"], color=look["color"])
@@ -150,6 +153,7 @@ def _draw(
 
 
 def _note(values: xr.DataArray, looks: Looks, level: float, binary: bool) -> str:
-    note = style.interval_note(values.sizes["seed"], level if looks.count <= _MOST_BANDS else None, binary)
-    fewer = (values.isnull().any("seed") & values.notnull().any("seed")).any()
+    note = style.interval_note(values, level if looks.count <= _MOST_BANDS else None, binary)
+    counts = values.count("seed")
+    fewer = ((counts > 0) & (counts < counts.max("t"))).any()
     return f"{note}\nEach run counts until it stops" if fewer else note

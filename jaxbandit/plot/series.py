@@ -52,8 +52,8 @@ def ordered(labels: Sequence[Hashable]) -> list[int]:
 
 
 def texts(labels: Sequence[Hashable], escape: bool = True) -> list[str]:
-    """Labels for ticks and legends, as a table prints them."""
-    return [style.literal(text, checks.flag("escape", escape)) for text in short_texts(labels)]
+    """Labels for ticks and legends, with three digits of a long decimal."""
+    return [style.literal(text, checks.flag("escape", escape)) for text in short_texts(labels, 3)]
 
 
 def ticks(labels: Sequence[Hashable], escape: bool = True) -> tuple[range, list[str]]:

@@ -54,7 +54,7 @@ def stopping_times(
     found = series.split(result, values, (*panels.dims, "seed"))
     looks = Looks(found, values, panels, escape)
     for i, (one, look) in enumerate(zip(found, looks.lines, strict=True)):
-        runs = {panel: samples for panel, index in panels if (samples := one.at(index)) is not None}
+        runs = {panel: x[~np.isnan(x)] for panel, index in panels if (x := one.at(index)) is not None}
         if "label" in look and (remark := _not_stopped(runs, panels)):
             look["label"] += f" ({remark})"
         for panel, samples in runs.items():
@@ -71,7 +71,7 @@ def stopping_times(
         panel.yaxis.set_major_formatter(PercentFormatter(1))
         style.round_scales(panel, logx, False, 6)
     panels.label("Round", "Runs that have stopped")
-    note = style.interval_note(values.sizes["seed"], level if looks.count <= FEW else None, True)
+    note = style.interval_note(values, level if looks.count <= FEW else None, True)
     looks.explain(note.removeprefix("Mean of "))
     return panels.drawn
 

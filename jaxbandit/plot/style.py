@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from jaxbandit.core import checks
 from jaxbandit.plot import fitting
 from jaxbandit.support.atomic import replacing
+from jaxbandit.support.labels import span
 from jaxbandit.support.warn import warn
 
 Look: TypeAlias = dict[str, Any]
@@ -169,12 +170,13 @@ def final_label(values: xr.DataArray, share: bool = False) -> str:
     return f"{axis_label(values, share=share)} {when(values, 'at')}"
 
 
-def interval_note(seeds: int, level: float | None, binary: bool = False) -> str:
-    """A note that gives the number of seeds, and the kind of interval if there is a `level`."""
+def interval_note(values: xr.DataArray, level: float | None, binary: bool = False) -> str:
+    """A note that gives the number of seeds in `values`, and the kind of interval if there is a `level`."""
     band = "" if level is None else f", {100 * level:g}% {'binomial ' if binary else ''}interval"
-    if seeds == 1:
+    counts = values.notnull().any({"t"} & set(values.dims)).sum("seed").values
+    if counts.max() == 1:
         return f"One seed{band if binary else ''}"
-    return f"Mean of {seeds:,} seeds{band}"
+    return f"Mean of {span(counts[counts > 0].tolist())} seeds{band}"
 
 
 def check_log(name: str, wanted: bool, values: NDArray[np.float64]) -> None:

@@ -159,7 +159,8 @@ def spread(long: Sheet, frame: pd.DataFrame, level: str, digits: int = 3) -> She
         if j > 0 and subject and len(own) == len(labels):
             notes.append(f"{title}: {', '.join(text for _, text in sorted(own))}")
         else:
-            shown += [(code, j) for code in labels]
+            having = {code for code, row in zip(order, values, strict=True) if row[j] != MISSING}
+            shown += [(code, j) for code in labels if j == 0 or code in having]
     header = long.header[:at] + long.header[at + 1 : long.names]
     header += [labels[code] if subject and j == 0 else f"{titles[j]}, {labels[code]}" for code, j in shown]
     wide = [names + [x[code][j] if code in x else MISSING for code, j in shown] for names, x in rows.values()]

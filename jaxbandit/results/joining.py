@@ -19,8 +19,8 @@ def concat(results: Iterable[Result] | Mapping[Any, Result], dim: str = "learner
     """Join results that have different learners, different environments or different seeds.
 
     In all else, the results must fit each other: they need the same seeds, grid and recorded rounds, and an
-    environment or a metric with one name must have the same settings in all of them. Along `"learner"` and `"env"`,
-    not every learner needs to have played every environment, and each environment may have its own horizon.
+    environment or a metric with one name must have the same settings in all of them. But each environment may have its
+    own horizon, recorded rounds and, along `"env"`, seeds. A learner need not have played every environment.
 
     Args:
         results: A list of results. Or a dictionary from a name to a result that has one learner or one environment,
@@ -52,6 +52,7 @@ def concat(results: Iterable[Result] | Mapping[Any, Result], dim: str = "learner
     aligned = [_aligned(data, labels | {"t": rounds}, shared, dim) for data in datas]
     data = _stacked(aligned, dim).assign_coords({dim: dimensions.coordinate(labels[dim])})
     if len(set(horizons.values())) > 1:
+        horizons = {label: horizons.get(label, rounds[-1]) for label in labels["env"]}  # no learner may have played it
         config["horizon"] = {str(label): horizon for label, horizon in horizons.items()}
         data = dimensions.with_horizons(data.drop_vars("horizon", errors="ignore"), list(horizons.values()))
     if not any("learner" in part.data.coords for part in parts) and "learner" in shared:
@@ -115,7 +116,7 @@ def _labels(datas: Sequence[xr.Dataset], dim: str) -> dict[Hashable, list[Any]]:
             twice = [label for label in labels[key] if sum(label in each for each in own) > 1]
             remedy = "Run other seeds" if dim == "seed" else "Change the names with result.rename(...)"
             raise ValueError(f"cannot join along {dim!r}: several results have {reprlib.repr(twice)}. {remedy}.")
-        may_differ = key == dim or (dim != "seed" and (key in _NAMED or is_entry))
+        may_differ = key == dim or (dim != "seed" and (key in _NAMED or is_entry)) or (dim, key) == ("env", "seed")
         if not may_differ and (other := next((x for x in own if set(x) != set(own[0])), None)) is not None:
             raise ValueError(
                 f"cannot join along {dim!r}: the results must have the same labels for {key!r}, but one has "
@@ -126,28 +127,19 @@ def _labels(datas: Sequence[xr.Dataset], dim: str) -> dict[Hashable, list[Any]]:
 
 def _rounds(datas: Sequence[xr.Dataset], dim: str) -> tuple[list[int], dict[Hashable, int]]:
     """The rounds of the joined result, and the last round of each environment if they can differ."""
-    rounds = np.unique(np.concatenate([data["t"].values for data in datas]))
     # A list of horizons, a grid key or a variable may already have the name of the coordinate that this would need.
     taken = ("horizon" in x.dims or ("horizon" in x and dimensions.role(x, "horizon") is None) for x in datas)
     can_differ = "env" in datas[0].dims and not any(taken)
-    horizons: dict[Hashable, int] = {}
+    recorded: dict[Hashable, set[int]] = {}
     for data in datas:
-        own = data["t"].values
-        if len(missing := np.setdiff1d(rounds[rounds <= own[-1]] if can_differ else rounds, own)):
-            raise ValueError(
-                f"cannot join along {dim!r}: only some of the results recorded round {missing[0]:,}. Select the rounds "
-                "that they share with sel(t=...), or run them with the same horizon and record."
-            )
-        if can_differ:
-            limits = data["horizon"].values if dimensions.role(data, "horizon") == "horizon" else own[-1]
-            ends = own[np.searchsorted(own, np.broadcast_to(limits, data["env"].shape), side="right") - 1]
-            for label, end in zip(data["env"].values.tolist(), ends.tolist(), strict=True):
-                if horizons.setdefault(label, end) != end:
-                    raise ValueError(
-                        f"cannot join along {dim!r}: the runs on {label!r} end at round {horizons[label]:,} in one "
-                        f"result, and at round {end:,} in another. Select the rounds that they share with sel(t=...)."
-                    )
-    return rounds.tolist(), horizons
+        for env in data["env"].values.tolist() if can_differ else [None]:
+            runs = data["regret"] if env is None else data["regret"].sel(env=env).dropna("t", how="all")
+            if (own := set(runs["t"].values.tolist())) and (odd := recorded.setdefault(env, own) ^ own):
+                raise ValueError(
+                    f"cannot join along {dim!r}: only some of the results recorded round {min(odd):,}. Select the "
+                    "rounds that they share with sel(t=...), or run them with the same horizon and record."
+                )
+    return sorted(set().union(*recorded.values())), {env: max(own) for env, own in recorded.items()}
 
 
 def _aligned(data: xr.Dataset, labels: Mapping[Hashable, list[Any]], shared: Mapping[str, Any], dim: str) -> xr.Dataset:

@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 
 from jaxbandit.core import checks
 from jaxbandit.intervals import holm, paired
-from jaxbandit.results import dimensions
+from jaxbandit.results import dimensions, ranking
 from jaxbandit.results.ranking import REACTS, Rule
 from jaxbandit.results.statistics import Finals
+from jaxbandit.support.labels import span
 
 
 class Summarised(Protocol):
@@ -61,7 +62,7 @@ def of(frame: pd.DataFrame, better: str | None, along: str | Iterable[str] | Non
         better = about.get("better")
     if better is None:
         raise ValueError("mark_best must know which values are good: pass better='lower' or better='higher'")
-    losses = means if checks.choice("better", better, ["lower", "higher"]) == "lower" else -means
+    losses = ranking.losses(means, checks.choice("better", better, ["lower", "higher"]))
     if np.isnan(low[~np.isnan(means)]).any():
         raise ValueError("mark_best needs an interval for each mean, and so two or more seeds")
 
@@ -90,7 +91,8 @@ def of(frame: pd.DataFrame, better: str | None, along: str | Iterable[str] | Non
     if finals is None:
         return Marks(column, rows, winner, "its interval overlaps that of the best")
     test = "McNemar's exact test" if finals.binary else "paired t test"
-    details = f"{test} on {len(finals.seeds):,} seeds, Holm's correction for all pairs, level {1 - level:.3g}"
+    seeds = span((~np.isnan(finals.samples[places])).sum(axis=1).tolist())
+    details = f"{test} on {seeds} seeds, Holm's correction for all pairs, level {1 - level:.3g}"
     return Marks(column, rows, winner, f"not significantly different from the best ({details})")
 
 
@@ -100,7 +102,7 @@ def _located(frame: pd.DataFrame, means: NDArray[np.float64], result: Summarised
         raise TypeError(f"result must be the Result that frame summarises, got a {type(result).__name__}")
     name = frame.columns.name
     finals = Finals(result.variable(None if name is None else str(name)), result.data, result.config)
-    own = finals.frame({"mean": np.asarray(finals.samples, float).mean(axis=1)})["mean"]
+    own = finals.frame({"mean": finals.means})["mean"]
     places = {label: i for i, label in enumerate(own.index)}
     for label, mean in zip(frame.index, means, strict=True):
         if label not in places or own.iloc[places[label]] != mean:
@@ -113,7 +115,7 @@ def _located(frame: pd.DataFrame, means: NDArray[np.float64], result: Summarised
 
 def _column(rows: pd.DataFrame, name: str, about: Mapping[str, Any]) -> NDArray[np.float64]:
     """A column that tells how the runs ended. If it was dropped, any of the values that it had may apply."""
-    return rows[name].to_numpy(float) if name in rows else np.array(about.get("endings", {}).get(name, []), float)
+    return rows[name].to_numpy(float) if name in rows else np.array(about.get("endings", {}).get(name, [np.nan]), float)
 
 
 def _check_rows(rows: pd.DataFrame, about: Mapping[str, Any]) -> None:
@@ -121,11 +123,14 @@ def _check_rows(rows: pd.DataFrame, about: Mapping[str, Any]) -> None:
     if len(rows) < 2 or (not about and rows.columns.name is None):
         return
     rule = Rule(*about["rule"]) if about else Rule.of(str(rows.columns.name), {})
+    ended = _column(rows, "ended", about)
     rule.check_means(_column(rows, REACTS, about) > 0)
-    if "horizon" in rows.index.names and about.get("horizons", True):
-        rule.check_rounds(rows.index.get_level_values("horizon").to_numpy(float))
-    if not np.isnan(rounds := _column(rows, "rounds", about)).all():
-        rule.check_rounds(rounds)
+    rule.check_ended(ended < 1)
+    if not (ended == 1).all():
+        if not np.isnan(rounds := _column(rows, "rounds", about)).all():
+            rule.check_rounds(rounds)
+        if "horizon" in rows.index.names and about.get("horizons", True):
+            rule.check_rounds(rows.index.get_level_values("horizon").to_numpy(float))
 
 
 def _groups(

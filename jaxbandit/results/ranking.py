@@ -1,6 +1,6 @@
 """The rule for every ranking: runs are ranked only by a variable that means the same in all of them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -11,6 +11,9 @@ from jaxbandit.results import dimensions
 
 REACTS = "env_reacts"
 """The variable that is 1 for a run whose environment reacts to the learner. Only results with such runs have it."""
+
+ENDINGS = ("regret", REACTS, "stopped", "stopping_time", "ended", "length")
+"""The variables that tell whether a run was played, and how it ended."""
 
 _BETTER = {"regret": "lower", "reward": "higher", "optimal": "higher"}
 # The metrics are listed for results whose config does not describe them, such as old files and joined results.
@@ -40,14 +43,58 @@ def direction(name: str, better: str | None, config: dimensions.Config) -> str:
     return checks.choice("better", better, ["lower", "higher"])
 
 
+def losses(values: NDArray[np.number], better: str) -> NDArray[np.float64]:
+    """`values`, signed so that lower is better."""
+    return values.astype(float) * (1 if better == "lower" else -1)
+
+
 def reactions(regret: NDArray[np.number], reacts: NDArray[np.bool_]) -> dict[str, NDArray[np.float64]]:
     """The variable `REACTS`, if any run has it. `reacts` must broadcast to the shape of the records of `regret`."""
     return {REACTS: np.where(np.isnan(regret), np.nan, reacts)} if reacts.any() else {}
 
 
-def played(t: ArrayLike, recorded: Callable[[str], NDArray[np.number]]) -> NDArray[np.float64]:
-    """The rounds that runs had played by round `t`. `recorded` gives a variable by name, or NaN if there is none."""
-    return np.where(recorded("stopped") == 1, recorded("stopping_time"), t).astype(float)
+class Runs(NamedTuple):
+    """How some runs ended. In a ranking, each array has a row per case, and a column per seed.
+
+    Attributes:
+        missing: Whether the result does not have the run.
+        rounds: The rounds played, or NaN if they are not known.
+        reacts: Whether the environment reacts to the learner.
+        unstopped: Whether the learner can stop, and had not.
+        ended: Whether the environment had ended the run.
+        unended: Whether the environment can end the run, and it was still going.
+    """
+
+    missing: NDArray[np.bool_]
+    rounds: NDArray[np.float64]
+    reacts: NDArray[np.bool_]
+    unstopped: NDArray[np.bool_]
+    ended: NDArray[np.bool_]
+    unended: NDArray[np.bool_]
+
+    @classmethod
+    def of(cls, t: ArrayLike, variables: Mapping[str, NDArray[np.number]]) -> Self:
+        """The runs whose `variables` were recorded at round `t`. Only those in `ENDINGS` are read."""
+        given = (variables.get(name, np.nan) for name in ENDINGS)
+        t, regret, reacts, stopped, time, ended, length = np.broadcast_arrays(t, *given)
+        ended = np.where(np.isnan(length), np.nan, ended)  # alone, it may be a user's own variable
+        rounds = np.select([np.isnan(regret), stopped == 1, ended == 1], [np.nan, time, length], t)
+        return cls(np.isnan(regret), rounds, reacts == 1, stopped == 0, ended == 1, (ended == 0) & (stopped != 1))
+
+    def check(self, rule: "Rule", rows: Sequence[int], means: NDArray[np.float64]) -> None:
+        """Raise unless `rows`, whose mean values are `means`, can be ranked against each other."""
+        if len(rows) < 2:
+            return
+        own = Runs(*(x[rows] for x in self))
+        if (own.missing != own.missing[0]).any():
+            raise ValueError("cannot rank runs that have different seeds. Select those that they share with sel.")
+        rule.check(own)
+        # The means of the slower rows may be too low as well, but that cannot change which row is the fastest.
+        if rule.is_time and (left := own.unstopped[means.argmin()]).any():
+            raise ValueError(
+                f"cannot rank by {rule.variable!r}: {left.sum():,} of the {left.size:,} runs with the lowest mean had "
+                "not stopped, so that mean is only a lower bound. Use a longer horizon, or rank by variable='stopped'."
+            )
 
 
 class Rule(NamedTuple):
@@ -81,6 +128,28 @@ class Rule(NamedTuple):
                 + self._declare("is not measured against the best arm", "means")
             )
 
+    def check(self, runs: Runs) -> None:
+        """Raise unless the `runs` can be ranked against each other along the first axis."""
+        self.check_means(runs.reacts)
+        self.check_ended(runs.unended)
+        # A run that the environment ended is whole at any length. It is as long as any run that the horizon ended.
+        longest = np.where(runs.unended, runs.rounds, 0).max(axis=0)
+        limits = np.where(runs.ended, longest, runs.rounds)
+        self.check_rounds(np.where(runs.missing, np.where(runs.missing, 0, limits).max(axis=0), limits))
+
+    def check_ended(self, unended: ArrayLike) -> None:
+        """Raise if the variable is a total, and any of the competing runs is `unended`.
+
+        The reward is an exception: it is what a learner earns if the horizon is a second limit.
+        """
+        is_total = self.variable == "length" or ("rounds" in self.needs_same and self.variable != "reward")
+        if is_total and np.any(unended):
+            raise ValueError(
+                f"cannot rank by {self.variable!r}: the environment had not ended all of these runs, so some cover "
+                "only a part of the problem. Use a longer horizon. If the horizon is itself a limit of your problem, "
+                "rank by variable='reward'."
+            )
+
     def check_rounds(self, rounds: NDArray[np.float64]) -> None:
         """Raise if the variable is a total, and the competing runs along the first axis differ in their `rounds`."""
         if "rounds" in self.needs_same and len(rounds) > 1 and (rounds != rounds[0]).any():
@@ -96,29 +165,3 @@ class Rule(NamedTuple):
             return ""
         rest = tuple(other for other in self.needs_same if other != need)
         return f" If you wrote this metric and it {case}, give its class needs_same = {rest!r}."
-
-
-class Runs(NamedTuple):
-    """How some runs ended. Each array has a row per case, and a column per seed."""
-
-    rounds: NDArray[np.float64]
-    reacts: NDArray[np.bool_]
-    unstopped: NDArray[np.bool_]
-
-    @classmethod
-    def of(cls, t: ArrayLike, recorded: Callable[[str], NDArray[np.number]]) -> Self:
-        """The arguments are as for `played`."""
-        return cls(played(t, recorded), recorded(REACTS) == 1, recorded("stopped") == 0)
-
-    def check(self, rule: Rule, rows: Sequence[int], means: NDArray[np.float64]) -> None:
-        """Raise unless `rows`, whose mean values are `means`, can be ranked against each other."""
-        if len(rows) < 2:
-            return
-        rule.check_means(self.reacts[rows])
-        rule.check_rounds(self.rounds[rows])
-        # The means of the slower rows may be too low as well, but that cannot change which row is the fastest.
-        if rule.is_time and (left := self.unstopped[rows[int(means.argmin())]]).any():
-            raise ValueError(
-                f"cannot rank by {rule.variable!r}: {left.sum():,} of the {left.size:,} runs with the lowest mean had "
-                "not stopped, so that mean is only a lower bound. Use a longer horizon, or rank by variable='stopped'."
-            )

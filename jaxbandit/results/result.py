@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import os
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -73,20 +73,25 @@ class Result:
                 f"{left:,} of these runs had not stopped. Each counts with the rounds that it played, so a mean or "
                 "a high quantile of 'stopping_time' is only a lower bound. The variable 'stopped' tells which."
             )
+        if "ended" in self.data and name != "ended" and (left := self._runs(dimensions.final).unended.sum()):
+            warn(
+                f"{left:,} of these runs had not ended, so their values cover only a part of the problem. The variable "
+                "'ended' tells which."
+            )
         return values
 
+    def _runs(self, select: Callable[[xr.DataArray], xr.DataArray]) -> ranking.Runs:
+        """How the runs had ended, at the rounds that `select` takes from each variable."""
+        like = select(self.data["regret"])
+        found = {x: select(self.data[x]).transpose(*like.dims).values for x in ranking.ENDINGS if x in self.data}
+        return ranking.Runs.of(like["t"].variable.set_dims(dict(like.sizes)).values, found)
+
     def played(self) -> xr.DataArray:
-        """The number of rounds that each run had played at each recorded round. It is `t` until the run stops.
+        """The number of rounds that each run had played at each recorded round. It is `t` until the run is over.
 
         Divide a total by it to get the average per round.
         """
-        like = dimensions.variable(self._named(), str(min(self.data, key=lambda name: self.data[name].ndim)))
-
-        def recorded(name: str) -> NDArray[np.number]:
-            return self.data[name].transpose(*like.dims).values if name in self.data else np.array(np.nan)
-
-        rounds = ranking.played(like["t"].variable.set_dims(dict(like.sizes)).values, recorded)
-        return like.copy(data=np.where(like.isnull(), np.nan, rounds)).rename("rounds")
+        return dimensions.variable(self._named(), "regret").copy(data=self._runs(lambda x: x).rounds).rename("rounds")
 
     def _finals(self, variable: str | None) -> statistics.Finals:
         return statistics.Finals(self.variable(variable), self.data, self.config)
@@ -152,7 +157,8 @@ class Result:
                 values are all 0 or 1. If a learner can stop, or each environment has its own horizon, the column
                 `rounds` has the mean number of rounds played. For `"stopping_time"`, the column `stopped` has the
                 share of runs that stopped instead. The column `env_reacts` appears if the variable is measured against
-                the means of an environment that reacts.
+                the means of an environment that reacts. If an environment can end a run, `length` has the mean number
+                of rounds played, and `ended` the share of runs that it ended.
         """
         finals = self._finals(variable)
         return statistics.summary(finals, level, ranking.declared_direction(finals.name, self.config))

@@ -64,16 +64,14 @@ class Parts(NamedTuple):
 def by_label(states: States, data: xr.Dataset) -> LearnerState:
     """See `Result.state`."""
     runs = dimensions.variable(data, "regret")
-    seeds = runs["seed"].values.tolist()
-
-    played = runs.notnull().any(["seed", "t"])
+    played = runs.notnull().any("t").transpose(..., "seed")
     if not played.any():
         raise ValueError("this part of the result has no states: its learners did not play its environments")
 
     def nested(point: dict[str, Hashable], dims: Sequence[Hashable], played: NDArray[np.bool_]) -> LearnerState:
         if not dims:
-            return states.at(point, seeds)
+            return states.at(point, runs["seed"].values[played].tolist())
         own = zip(runs[dims[0]].values.tolist(), played, strict=True)
         return {label: nested(point | {str(dims[0]): label}, dims[1:], x) for label, x in own if x.any()}
 
-    return nested(dimensions.fixed(runs), played.dims, played.values)
+    return nested(dimensions.fixed(runs), played.dims[:-1], played.values)

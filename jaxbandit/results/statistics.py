@@ -13,7 +13,7 @@ import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
 from jaxbandit.core import checks
-from jaxbandit.intervals import bounds, holm, is_binary, paired
+from jaxbandit.intervals import bounds, holm, is_binary, mean, paired
 from jaxbandit.results import dimensions, ranking, selection
 
 
@@ -58,19 +58,14 @@ class Finals:
         def by_row(x: xr.Variable) -> NDArray[np.number]:
             return x.set_dims(sizes).values.reshape(samples.shape)[rows]
 
-        def recorded(name: str) -> NDArray[np.number]:
-            return by_row(dimensions.final(data[name]).variable) if name in data else np.broadcast_to(np.nan, shape)
-
-        shape = self.samples.shape
-        self.runs = ranking.Runs.of(by_row(t), recorded)
-        self.stopped = recorded("stopped") if "stopped" in data else None
-        self.ending = {name: recorded(name) for name in ("length", "ended")} if {"length", "ended"} <= set(data) else {}
+        self.recorded = {x: by_row(dimensions.final(data[x]).variable) for x in ranking.ENDINGS if x in data}
+        self.runs = ranking.Runs.of(by_row(t), self.recorded)
+        self.means = mean(self.samples)
 
     def check(self, groups: Iterable[Sequence[int]]) -> None:
         """Raise unless the rows of each group can be ranked against each other."""
-        means = self.samples.mean(axis=1)
         for rows in map(list, groups):
-            self.runs.check(self.rule, rows, means[rows])
+            self.runs.check(self.rule, rows, self.means[rows])
 
     def frame(self, columns: Mapping[str, ArrayLike] | Mapping[float, ArrayLike]) -> pd.DataFrame:
         return pd.DataFrame(columns, _index(self.levels, self.codes)).rename_axis(columns=self.name)
@@ -82,10 +77,6 @@ class Finals:
         for row, key in enumerate(fixed.T.tolist()):
             groups.setdefault(tuple(key), []).append(row)
         return list(groups.values())
-
-    def losses(self, better: str) -> NDArray[np.float64]:
-        """`samples`, signed so that lower is better."""
-        return self.samples if better == "lower" else -self.samples.astype(float)
 
     def interval(self, level: float) -> str:
         return f"{100 * level:g}% {'binomial ' if self.binary else ''}interval"
@@ -100,15 +91,17 @@ def summary(finals: Finals, level: float, better: str | None = None, over: Seque
     """See `Result.summary`. In a table, rows also compete if they differ in the dimensions `over`."""
     frame = finals.frame(bounds(finals.samples, level, finals.binary))
     titles = {"mean": f"mean {finals.title}", "interval": finals.interval(level)}
-    if finals.stopped is not None and finals.rule.is_time:
-        frame["stopped"] = finals.stopped.mean(axis=1)
-    elif finals.stopped is not None or finals.own_horizons:
-        rounds = finals.runs.rounds.mean(axis=1)
-        frame["rounds"], titles["rounds"] = rounds.astype(int) if finals.stopped is None else rounds, "rounds played"
-    for name, values in finals.ending.items():
-        frame[name] = values.mean(axis=1)
-    if "means" in finals.rule.needs_same and finals.runs.reacts.any():
-        frame[ranking.REACTS] = finals.runs.reacts.any(axis=1)
+    recorded, runs = finals.recorded, finals.runs
+    if "stopped" in recorded and finals.rule.is_time:
+        frame["stopped"] = mean(recorded["stopped"])
+    elif "stopped" in recorded or finals.own_horizons:
+        frame["rounds"], titles["rounds"] = mean(runs.rounds), "rounds played"
+        if "stopped" not in recorded and not runs.ended.any():
+            frame["rounds"] = frame["rounds"].astype(int)
+    if (runs.ended | runs.unended).any():
+        frame["length"], frame["ended"] = mean(recorded["length"]), mean(recorded["ended"])
+    if "means" in finals.rule.needs_same and runs.reacts.any():
+        frame[ranking.REACTS] = runs.reacts.any(axis=1)
     several = [dim for dim, codes in zip(finals.dims, finals.codes, strict=True) if len(set(codes)) > 1]
     along = [*(["learner"] if "learner" in several else finals.choices), *over]
     frame.attrs["ranking"] = {
@@ -120,7 +113,7 @@ def summary(finals: Finals, level: float, better: str | None = None, over: Seque
         "apart": [dim for dim in several if dim not in along],
         "horizons": "horizon" not in finals.keys,  # it may also be the name of a setting
         "endings": {
-            name: frame[name].unique().tolist() for name in ("rounds", "stopped", ranking.REACTS) if name in frame
+            x: frame[x].unique().tolist() for x in ("rounds", "stopped", "ended", ranking.REACTS) if x in frame
         },
     }
     return _titled(frame, titles)
@@ -168,19 +161,19 @@ def quantiles(finals: Finals, q: float | Iterable[float]) -> pd.DataFrame:
     shares = [checks.probability("each of q", x) for x in (q if isinstance(q, Iterable) else [q])]
     if not shares:
         raise ValueError("q must have one or more numbers in [0, 1], got none")
-    frame = finals.frame(dict(zip(shares, np.quantile(finals.samples, shares, axis=1), strict=True)))
+    frame = finals.frame(dict(zip(shares, np.nanquantile(finals.samples, shares, axis=1), strict=True)))
     return _titled(frame, {share: f"{100 * share:g}%" for share in shares})
 
 
 def worst(finals: Finals, count: int, better: str) -> pd.DataFrame:
     """See `Result.worst`."""
     if len(finals.seeds) > 1:  # here the seeds compete
-        finals.rule.check_means(finals.runs.reacts)
-        finals.rule.check_rounds(finals.runs.rounds.T)
-    order = np.argsort(-finals.losses(better), axis=1, kind="stable")[:, : checks.integer("count", count)]
+        finals.rule.check(ranking.Runs(*(x.T for x in finals.runs)))
+    gains = -ranking.losses(finals.samples, better)
+    order = np.argsort(gains, axis=1, kind="stable")[:, : checks.integer("count", count)]
     index = _index(finals.levels, np.repeat(finals.codes, order.shape[1], axis=1))
     found = np.take_along_axis(finals.samples, order, axis=1)
-    return pd.DataFrame({"seed": finals.seeds[order].ravel(), finals.name: found.ravel()}, index)
+    return pd.DataFrame({"seed": finals.seeds[order].ravel(), finals.name: found.ravel()}, index).dropna()
 
 
 def best(finals: Finals, over: str | Iterable[str] | None, better: str, level: float) -> pd.DataFrame:
@@ -191,7 +184,7 @@ def best(finals: Finals, over: str | Iterable[str] | None, better: str, level: f
     chosen = [checks.choice("each of over", key, finals.dims) for key in keys]
     groups = finals.groups(chosen)
     finals.check(groups)
-    loss = finals.losses(better).mean(axis=1)
+    loss = ranking.losses(finals.means, better)
     return summary(finals, level, better, chosen).iloc[[group[loss[group].argmin()] for group in groups]]
 
 

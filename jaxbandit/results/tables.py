@@ -56,7 +56,7 @@ def _latex(cell: Cell, escape: bool) -> str:
     if not escape and _is_markup(text):
         # These would hide the rest of the row, end the cell, or stop LaTeX.
         kept = re.sub(r"(\\.)|[%&#]", lambda found: found[1] or f"\\{found[0]}", one_line(checks.latex(text)))
-        return "{}" * kept.startswith(("[", "*")) + kept.translate(str.maketrans(_LATEX_SYMBOLS))
+        return re.sub(r"^(?=[\[*])", "{}", kept).translate(str.maketrans(_LATEX_SYMBOLS))
     return re.sub(r"([-',])(?=\1)", r"\1{}", one_line(text).translate(_LATEX))  # no ligatures
 
 

@@ -98,8 +98,14 @@ class Group:
 
     @functools.cached_property
     def reacts(self) -> bool:
-        """Whether the environment reacts to the learner."""
-        return bool(jax.tree.leaves(self.program.state.env)) and self._answer(dependence.reacts)
+        """Whether the environment reacts to the learner.
+
+        One that ends its runs counts too, if it has the ordinary regret. That regret is lowest for a short run.
+        """
+        if not jax.tree.leaves(self.program.state.env):
+            return False
+        ends = self.one_run.env.can_stop and self.one_run.spec.interaction.ordinary
+        return ends or self._answer(dependence.reacts)
 
     @property
     def is_iid(self) -> bool:

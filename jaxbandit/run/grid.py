@@ -13,7 +13,7 @@ from jaxbandit.engine import memory
 from jaxbandit.engine.contract import RESERVED
 from jaxbandit.engine.identification import can_stop
 from jaxbandit.engine.setup import Setup, prepared
-from jaxbandit.metrics import BY_NAME, StoppingTime
+from jaxbandit.metrics import BY_NAME, Ended, StoppingTime
 from jaxbandit.protocols import Environment, Learner, Metric
 from jaxbandit.run import arguments, fields
 from jaxbandit.support.labels import texts
@@ -49,6 +49,8 @@ class Case(NamedTuple):
         setup, metrics = prepared(learner, env, horizon), collections.OrderedDict(metrics or {})
         # Always record whether and when a run stopped, because that changes the meaning of its other numbers.
         always = ["ended", "length"] if setup.env.can_stop else []
+        if not always and isinstance(metrics.get("ended"), Ended):  # 0 would say that the horizon came too early
+            del metrics["ended"]
         if can_stop(setup.learner) or any(isinstance(metric, StoppingTime) for metric in metrics.values()):
             always += ["stopped", "stopping_time"]
         for key in always:

@@ -95,15 +95,10 @@ def search(
         horizon = cases[own[0]].horizon
         last = {name: x[:, :, rounds.index(horizon)] for name, x in finals.items()}
         means = last[rule.variable].mean(axis=1)
-        _runs(horizon, last).check(rule, list(range(len(means))), means)
-        winner = int(means.argmin() if side == "lower" else means.argmax())
+        ranking.Runs.of(horizon, last).check(rule, list(range(len(means))), means)
+        winner = int(ranking.losses(means, side).argmin())
         found.append(Choice(winner, finals, records.dims, rule.variable, metrics_of(cases[own.start : own.stop])))
     return found
-
-
-def _runs(horizon: int, last: Mapping[str, NDArray[np.number]]) -> ranking.Runs:
-    missing = np.full_like(last["regret"], np.nan)
-    return ranking.Runs.of(horizon, lambda name: last.get(name, missing))
 
 
 class GridEdgeWarning(UserWarning):

@@ -55,8 +55,8 @@ class Tuning:
         """A heading, and a row for each learner and environment with the settings and the variable that chose them."""
         data, variable = self.result.data, self.result.config.get("tuned_by", "regret")
         by_env = isinstance(variable, dict)  # only some of the environments react
-        with warnings.catch_warnings():  # the column `stopped` gives the same information
-            warnings.filterwarnings("ignore", ".* had not stopped")
+        with warnings.catch_warnings():  # the columns `stopped` and `ended` give the same information
+            warnings.filterwarnings("ignore", ".* had not (stopped|ended)")
             frame = self.summary(None if by_env else variable).drop(columns="se")
         header, rows, names = cells.cells(frame)
         dims = [dim for dim in ("learner", "env") if dim in data.dims]
@@ -68,7 +68,7 @@ class Tuning:
         missing = ["n/a"] * len(header[names:])
         rows = [[*(texts(key) or rows[0][:1]), _in_words(x), *values.get(key, missing)] for key, x in best.items()]
         chosen_by = "regret, or reward where the environment reacts," if by_env else variable
-        when = dimensions.when(self.result.final("regret"))
+        when = dimensions.when(dimensions.final(data["regret"]))
         heading = f"Tuning by {chosen_by} {when}, measured on {data.sizes['seed']:,} new seeds"
         titles = [*(dims or ["learner"]), "best settings"]
         return heading, cells.Cells([*titles, *header[names:]], rows, len(titles))
@@ -135,7 +135,8 @@ def tune(
 
     Raises:
         ValueError: If `variable` cannot be compared between the grid points. Examples are the regret of runs that
-            stopped at different rounds, and the stopping time if some runs of the winner did not stop.
+            stopped at different rounds or that their environment had not ended, and the stopping time if some runs of
+            the winner did not stop.
     """
     if not isinstance(horizon, Mapping):
         arguments.checked_horizon(horizon)

@@ -118,7 +118,9 @@ def test_regret_ranks_the_learner_that_heeds_costs_first():
 
 def test_a_horizon_that_comes_before_the_budget_is_reported():
     with pytest.warns(UserWarning, match="4 of the 4 runs of .* had not ended by round 5"):
-        summary = jb.simulate(SHOP, PerCost(), horizon=5, seeds=4).summary()
+        result = jb.simulate(SHOP, PerCost(), horizon=5, seeds=4)
+    with pytest.warns(UserWarning, match="4 of these runs had not ended"):
+        summary = result.summary()
     assert summary[["length", "ended"]].values.tolist() == [[5, 0]]
 
 

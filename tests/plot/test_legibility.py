@@ -157,3 +157,8 @@ def test_a_long_title_keeps_the_users_line_break():
     lines = made({}).plot(ax=ax).get_title().split("\n")
     assert lines[0] == "(a)"
     assert len(lines) > 2
+
+
+def test_long_decimals_get_three_digits_on_an_axis():
+    ax = plot.heatmap(made({"learner": ["a"], "c": np.geomspace(0.01, 1, 4).tolist()}), "c", "learner")
+    assert [label.get_text() for label in ax.get_xticklabels()] == ["0.01", "0.0464", "0.215", "1.0"]

@@ -53,7 +53,7 @@ def test_a_second_result_on_the_same_axes_gets_new_looks():
 
 def test_a_learner_without_the_swept_field_is_drawn_once():
     result = with_finals({"learner": ["ucb", "greedy"], "epsilon": [0.1, 1 / 3]}, [[[1, 2]] * 2, [[3, 4], [5, 6]]])
-    names = ["ucb", "greedy, epsilon=0.1", "greedy, epsilon=0.333333"]
+    names = ["ucb", "greedy, epsilon=0.1", "greedy, epsilon=0.333"]
     assert legend(result.plot()) == ticks(plot.spread(result).yaxis) == names
 
 

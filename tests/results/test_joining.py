@@ -37,6 +37,15 @@ def test_environments_may_differ_in_learners_horizons_arms_and_variables(tmp_pat
     assert more.summary()["rounds"].tolist() == [20, 20, 40, 40, 20]
 
 
+def test_environments_may_differ_in_their_recorded_rounds():
+    parts = {"x": run(), "y": run(env=1, t=(15, 25, 30))}
+    joined = jb.concat(parts, "env")
+    for per_round in (False, True):
+        for ax, part in zip(joined.plot(per_round=per_round), parts.values(), strict=True):
+            np.testing.assert_allclose(ax.lines[0].get_xydata(), part.plot(per_round=per_round).lines[0].get_xydata())
+    assert joined.summary().xs("y", level="env")["mean"].tolist() == parts["y"].summary()["mean"].tolist()
+
+
 def test_seeds_are_matched_by_label():
     first, second = run("a"), run("b")
     joined = jb.concat([first, second.sel(seed=list(range(105, 99, -1)))])
@@ -74,7 +83,7 @@ LOW, HIGH = run().sel(seed=[100, 101]), run().sel(seed=[102, 103])
         ([made({"learner": ["a"], "c": [1]}), made({"learner": ["b"]})], "learner", "same labels for 'c'"),
         ({"x": run()}, "learner", "must have one learner"),
         ([run(), run(env=1)], "env", "no name for its env"),
-        ({"x": run(), "y": run(t=(15,))}, "env", "recorded round 15"),
+        ([jb.concat({"x": x}, "env") for x in (run(), run("c", t=(15, 40)))], "learner", "recorded round 10"),
         ([LOW, run()], "seed", r"several results have \[100, 101\]"),
         ([LOW, HIGH.sel(learner=["a"])], "seed", "same labels for 'learner'"),
         ([LOW, changed(HIGH, learners={"a": {"c": 1}})], "seed", "'c' of the learner 'a'"),
@@ -100,3 +109,20 @@ def test_names_change_in_the_data_the_config_and_the_states():
     for names, message in (({"a": "b"}, "its own name"), ({"c": "d"}, r"among \['a', 'b'\], got 'c'")):
         with pytest.raises(ValueError, match=message):
             joined.rename(names)
+
+
+def test_environments_may_differ_in_their_seeds():
+    parts = {"many": run(states=Kept()), "few": run(env=1, states=Kept()).sel(seed=[101, 102, 104])}
+    joined = jb.concat(parts, "env")
+    for name, part in parts.items():
+        for method in (jb.Result.summary, jb.Result.compare, jb.Result.quantiles, jb.Result.best, jb.Result.worst):
+            for variable in ("regret", "error"):
+                own = method(joined, variable).xs(name, level="env").drop(columns="p_holm", errors="ignore")
+                np.testing.assert_allclose(own, method(part, variable)[own.columns])
+        assert joined.state["a"][name][1] == part.state["a"][1]
+    assert "on 3 to 6 seeds" in joined.table(mark_best=True)
+    axes = joined.plot()
+    assert axes.figure.legends[0].get_title().get_text() == "Mean of 3 to 6 seeds, 95% interval"
+    np.testing.assert_allclose(axes[1].lines[0].get_ydata(), parts["few"].data["regret"][0].mean("seed"))
+    with pytest.raises(ValueError, match="different seeds"):
+        joined.compare(along="env")
