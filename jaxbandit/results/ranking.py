@@ -1,13 +1,15 @@
 """The rule for every ranking: runs are ranked only by a variable that means the same in all of them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
+import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
 from jaxbandit.core import checks
 from jaxbandit.results import dimensions
+from jaxbandit.support.warn import warn
 
 REACTS = "env_reacts"
 """The variable that is 1 for a run whose environment reacts to the learner. Only results with such runs have it."""
@@ -81,11 +83,18 @@ class Runs(NamedTuple):
         rounds = np.select([np.isnan(regret), stopped == 1, ended == 1], [np.nan, time, length], t)
         return cls(np.isnan(regret), rounds, reacts == 1, stopped == 0, ended == 1, (ended == 0) & (stopped != 1))
 
+    @classmethod
+    def within(cls, data: xr.Dataset, select: Callable[[xr.DataArray], xr.DataArray]) -> Self:
+        """The runs of `data`, at the rounds that `select` takes from each variable."""
+        like = select(data["regret"])
+        found = {name: select(data[name]).transpose(*like.dims).values for name in ENDINGS if name in data}
+        return cls.of(like["t"].variable.set_dims(dict(like.sizes)).values, found)
+
     def check(self, rule: "Rule", rows: Sequence[int], means: NDArray[np.float64]) -> None:
         """Raise unless `rows`, whose mean values are `means`, can be ranked against each other."""
         if len(rows) < 2:
             return
-        own = Runs(*(x[rows] for x in self))
+        own = self._make(x[rows] for x in self)
         if (own.missing != own.missing[0]).any():
             raise ValueError("cannot rank runs that have different seeds. Select those that they share with sel.")
         rule.check(own)
@@ -95,6 +104,20 @@ class Runs(NamedTuple):
                 f"cannot rank by {rule.variable!r}: {left.sum():,} of the {left.size:,} runs with the lowest mean had "
                 "not stopped, so that mean is only a lower bound. Use a longer horizon, or rank by variable='stopped'."
             )
+
+
+def warn_of_unfinished(data: xr.Dataset, name: str) -> None:
+    """Warn if the variable `name` would be different, had the runs not been cut short."""
+    if name == "stopping_time" and "stopped" in data and (left := int((dimensions.final(data["stopped"]) == 0).sum())):
+        warn(
+            f"{left:,} of these runs had not stopped. Each counts with the rounds that it played, so a mean or "
+            "a high quantile of 'stopping_time' is only a lower bound. The variable 'stopped' tells which."
+        )
+    if name != "ended" and "ended" in data and (left := int(Runs.within(data, dimensions.final).unended.sum())):
+        warn(
+            f"{left:,} of these runs had not ended, so their values cover only a part of the problem. The variable "
+            "'ended' tells which."
+        )
 
 
 class Rule(NamedTuple):

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import os
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -59,39 +59,22 @@ class Result:
     def variable(self, name: str | None = None) -> xr.DataArray:
         """The variable `name` of `data`, or the default one. An unknown name gets an error that lists the known."""
         if name is None:
-            name = ranking.default_variable(
-                ranking.REACTS in self.data and bool((self.data[ranking.REACTS] == 1).any())
-            )
+            name = ranking.default_variable(bool(np.any(self.data.get(ranking.REACTS) == 1)))
         values = dimensions.variable(self._named(), checks.choice("variable", name, map(str, self.data.data_vars)))
         if dimensions.final(values).isnull().all():
             if name in ("regret", "reward") and "env" in values.coords:
                 raise ValueError("no learner in this part of the result played any of its environments")
             raise ValueError(f"no learner in this part of the result has the diagnostic {name!r}")
-        timed = name == "stopping_time" and "stopped" in self.data
-        if timed and (left := int((dimensions.final(self.data["stopped"]) == 0).sum())):
-            warn(
-                f"{left:,} of these runs had not stopped. Each counts with the rounds that it played, so a mean or "
-                "a high quantile of 'stopping_time' is only a lower bound. The variable 'stopped' tells which."
-            )
-        if "ended" in self.data and name != "ended" and (left := self._runs(dimensions.final).unended.sum()):
-            warn(
-                f"{left:,} of these runs had not ended, so their values cover only a part of the problem. The variable "
-                "'ended' tells which."
-            )
+        ranking.warn_of_unfinished(self.data, name)
         return values
-
-    def _runs(self, select: Callable[[xr.DataArray], xr.DataArray]) -> ranking.Runs:
-        """How the runs had ended, at the rounds that `select` takes from each variable."""
-        like = select(self.data["regret"])
-        found = {x: select(self.data[x]).transpose(*like.dims).values for x in ranking.ENDINGS if x in self.data}
-        return ranking.Runs.of(like["t"].variable.set_dims(dict(like.sizes)).values, found)
 
     def played(self) -> xr.DataArray:
         """The number of rounds that each run had played at each recorded round. It is `t` until the run is over.
 
         Divide a total by it to get the average per round.
         """
-        return dimensions.variable(self._named(), "regret").copy(data=self._runs(lambda x: x).rounds).rename("rounds")
+        regret = dimensions.variable(self._named(), "regret")
+        return regret.copy(data=ranking.Runs.within(self.data, lambda x: x).rounds).rename("rounds")
 
     def _finals(self, variable: str | None) -> statistics.Finals:
         return statistics.Finals(self.variable(variable), self.data, self.config)
@@ -140,9 +123,7 @@ class Result:
             if names is not None:
                 data, config, old = naming.renamed(data, config, dim, names)
                 states = None if states is None else Parts([Part(states, {dim: old}, {})])
-        return Result(
-            data if "learner" in self.data.coords else data.drop_vars("learner", errors="ignore"), config, states
-        )
+        return Result(data.drop_vars(data.coords.keys() - self.data.coords.keys()), config, states)
 
     def summary(self, variable: str | None = None, level: float = 0.95) -> pd.DataFrame:
         """The mean over seeds, with its confidence interval.

@@ -168,7 +168,7 @@ def quantiles(finals: Finals, q: float | Iterable[float]) -> pd.DataFrame:
 def worst(finals: Finals, count: int, better: str) -> pd.DataFrame:
     """See `Result.worst`."""
     if len(finals.seeds) > 1:  # here the seeds compete
-        finals.rule.check(ranking.Runs(*(x.T for x in finals.runs)))
+        finals.rule.check(ranking.Runs._make(x.T for x in finals.runs))
     gains = -ranking.losses(finals.samples, better)
     order = np.argsort(gains, axis=1, kind="stable")[:, : checks.integer("count", count)]
     index = _index(finals.levels, np.repeat(finals.codes, order.shape[1], axis=1))

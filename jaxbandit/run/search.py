@@ -57,7 +57,7 @@ def search(
     runner: Runner,
     variable: str | None,
     better: str | None,
-    report: Report | None,
+    report: Report,
     keys: Sequence[str],
 ) -> list[Choice]:
     """Run all the cases together. In each group of `candidates`, find the case with the best mean final `variable`.
@@ -85,8 +85,7 @@ def search(
         if len(own) > 1:
             rule.check_means(reacts)
         rules.append((rule, ranking.direction(name, better, config)))
-    if report:
-        report.check(groups, len(candidates))
+    report.check(groups, len(candidates))
     rounds = sorted({case.horizon for case in cases})
     records = runner.execute(cases, groups, seeds, rounds)
     found = []

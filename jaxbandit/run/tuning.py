@@ -211,10 +211,8 @@ def _searched(
     config = experiment.config | {"learners": {name: experiment.config["learners"][name]}, "grid": grid}
     metrics = {key: metric for choice in choices for key, metric in choice.metrics.items()}
     settings = provenance.describe(config | runner.config | provenance.of_metrics(metrics)) | provenance.software()
-    labels: dict[str, Sequence[Hashable]] = (
-        {"env": list(experiment.learners[name])} if "env" in experiment.labels else {}
-    )
-    labels |= {**grid, "seed": seeds, "t": experiment.all_horizons}
+    envs = {"env": list(experiment.learners[name])} if "env" in experiment.labels else {}
+    labels: dict[str, Sequence[Hashable]] = {**envs, **grid, "seed": seeds, "t": experiment.all_horizons}
     finals = {key: np.concatenate([choice.finals[key] for choice in choices]) for key in choices[0].finals}
     return Result._from_arrays(finals, labels, settings, choices[0].dims)
 
