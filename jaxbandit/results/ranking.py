@@ -94,7 +94,7 @@ class Runs(NamedTuple):
         """Raise unless `rows`, whose mean values are `means`, can be ranked against each other."""
         if len(rows) < 2:
             return
-        own = self._make(x[rows] for x in self)
+        own = Runs._make(x[rows] for x in self)
         if (own.missing != own.missing[0]).any():
             raise ValueError("cannot rank runs that have different seeds. Select those that they share with sel.")
         rule.check(own)
