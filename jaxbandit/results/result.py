@@ -59,34 +59,22 @@ class Result:
     def variable(self, name: str | None = None) -> xr.DataArray:
         """The variable `name` of `data`, or the default one. An unknown name gets an error that lists the known."""
         if name is None:
-            name = ranking.default_variable(
-                ranking.REACTS in self.data and bool((self.data[ranking.REACTS] == 1).any())
-            )
+            name = ranking.default_variable(bool(np.any(self.data.get(ranking.REACTS) == 1)))
         values = dimensions.variable(self._named(), checks.choice("variable", name, map(str, self.data.data_vars)))
         if dimensions.final(values).isnull().all():
             if name in ("regret", "reward") and "env" in values.coords:
                 raise ValueError("no learner in this part of the result played any of its environments")
             raise ValueError(f"no learner in this part of the result has the diagnostic {name!r}")
-        timed = name == "stopping_time" and "stopped" in self.data
-        if timed and (left := int((dimensions.final(self.data["stopped"]) == 0).sum())):
-            warn(
-                f"{left:,} of these runs had not stopped. Each counts with the rounds that it played, so a mean or "
-                "a high quantile of 'stopping_time' is only a lower bound. The variable 'stopped' tells which."
-            )
+        ranking.warn_of_unfinished(self.data, name)
         return values
 
     def played(self) -> xr.DataArray:
-        """The number of rounds that each run had played at each recorded round. It is `t` until the run stops.
+        """The number of rounds that each run had played at each recorded round. It is `t` until the run is over.
 
         Divide a total by it to get the average per round.
         """
-        like = dimensions.variable(self._named(), str(min(self.data, key=lambda name: self.data[name].ndim)))
-
-        def recorded(name: str) -> NDArray[np.number]:
-            return self.data[name].transpose(*like.dims).values if name in self.data else np.array(np.nan)
-
-        rounds = ranking.played(like["t"].variable.set_dims(dict(like.sizes)).values, recorded)
-        return like.copy(data=np.where(like.isnull(), np.nan, rounds)).rename("rounds")
+        regret = dimensions.variable(self._named(), "regret")
+        return regret.copy(data=ranking.Runs.within(self.data, lambda x: x).rounds).rename("rounds")
 
     def _finals(self, variable: str | None) -> statistics.Finals:
         return statistics.Finals(self.variable(variable), self.data, self.config)
@@ -135,9 +123,7 @@ class Result:
             if names is not None:
                 data, config, old = naming.renamed(data, config, dim, names)
                 states = None if states is None else Parts([Part(states, {dim: old}, {})])
-        return Result(
-            data if "learner" in self.data.coords else data.drop_vars("learner", errors="ignore"), config, states
-        )
+        return Result(data.drop_vars(data.coords.keys() - self.data.coords.keys()), config, states)
 
     def summary(self, variable: str | None = None, level: float = 0.95) -> pd.DataFrame:
         """The mean over seeds, with its confidence interval.
@@ -152,7 +138,8 @@ class Result:
                 values are all 0 or 1. If a learner can stop, or each environment has its own horizon, the column
                 `rounds` has the mean number of rounds played. For `"stopping_time"`, the column `stopped` has the
                 share of runs that stopped instead. The column `env_reacts` appears if the variable is measured against
-                the means of an environment that reacts.
+                the means of an environment that reacts. If an environment can end a run, `length` has the mean number
+                of rounds played, and `ended` the share of runs that it ended.
         """
         finals = self._finals(variable)
         return statistics.summary(finals, level, ranking.declared_direction(finals.name, self.config))
