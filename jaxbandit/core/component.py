@@ -1,5 +1,6 @@
 """The base class of learners, environments and schedules: a frozen dataclass that is also a pytree."""
 
+import collections
 import dataclasses
 import functools
 import inspect
@@ -111,7 +112,8 @@ def _redeclare_defaults(cls: type) -> None:
     A plain dataclass would ignore a value with no annotation. With one, it would forget that the field is static.
     """
     annotations = dict(inspect.get_annotations(cls))
-    for name, inherited in getattr(cls, "__dataclass_fields__", {}).items():
+    declared = [getattr(base, "__dataclass_fields__", {}) for base in cls.__mro__[1:]]
+    for name, inherited in collections.ChainMap(*declared).items():  # a field may come from any of several bases
         is_field = "ClassVar" not in str(inherited.type) and inherited.init
         if is_field and name in vars(cls) and not isinstance(value := vars(cls)[name], dataclasses.Field | property):
             annotations.setdefault(name, inherited.type)

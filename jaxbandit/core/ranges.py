@@ -38,8 +38,9 @@ def bounded(
 ) -> Any:
     """Declare a numeric field with its range, as in `rate: float = bounded(default=0.1, above=0, at_most=1)`.
 
-    The constructor refuses a value that is outside the range or is not finite, before it calls `__post_init__`.
-    `optimize` keeps the field inside the range. A subclass that changes the field's default keeps its range.
+    The generated constructor refuses a value that is outside the range or is not finite, before it calls
+    `__post_init__`. `optimize` keeps the field inside the range. A subclass that changes the field's default keeps its
+    range.
 
     The annotation says what the field holds: `float` is one number, and `int` is one whole number. With any other
     type, the field may also hold an array, and the range applies to each entry. Add `| None` to allow `None`, or

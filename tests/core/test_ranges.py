@@ -92,6 +92,22 @@ def test_a_subclass_keeps_a_range_unless_it_declares_another():
             build()
 
 
+def test_a_new_default_keeps_the_declaration_of_a_later_base():
+    class Mixin(jb.Component):
+        pass
+
+    class Both(Mixin, Settings):
+        size = 6
+        count: int = 5
+
+    assert (Both(0.5).size, Both(0.5).half) == (6, 2)
+    assert 6 not in jax.tree.leaves(Both(0.5))  # still static
+    with pytest.raises(ValueError, match="count must be a whole number from 1 to 9, got 10"):
+        Both(0.5, count=10)
+    with pytest.raises(ValueError, match=r"alpha must be in \[0, inf\), got -1"):
+        jb.learners.LogisticUCB(alpha=-1)
+
+
 def test_the_post_init_of_a_plain_mixin_runs():
     class Doubling:
         def __post_init__(self):
