@@ -14,7 +14,7 @@ from jaxbandit.agent.record import Problem, Record
 from jaxbandit.agent.steps import Steps
 from jaxbandit.core import checks
 from jaxbandit.data import Log, requirements, seen
-from jaxbandit.engine import faults, identification, loop, rounds
+from jaxbandit.engine import faults, identification, keys, loop, rounds
 from jaxbandit.engine.ensemble import accepted_rewards
 from jaxbandit.engine.runs import PerRun
 from jaxbandit.engine.setup import as_arrays
@@ -45,8 +45,8 @@ def _advance(
     def learn(carry: _Carry) -> _Carry:
         done, state, stopped = carry
         row, now = jax.tree.map(lambda column: loop.row_of(column, done), chunk.rows), t + chunk.start + done + 1
-        # The round's own key may be the one that chose the logged action, if the log was simulated with this seed.
-        obs, noise = Observation(now, row.context, row.features), rounds.learner_noise(learner, spec, seed, now, ~now)
+        obs = Observation(now, row.context, row.features)
+        noise = rounds.learner_noise(learner, spec, seed, now, keys.for_row(now))
         state = rounds.learn(learner, state, off_policy.as_logged(learner, spec, state, obs, noise, *row[:3]))
         if identification.can_stop(learner):
             stopped = identification.should_stop(learner, spec, state, now)

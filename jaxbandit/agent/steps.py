@@ -64,7 +64,7 @@ class Steps:
 
     def started(self, record: Record) -> Record:
         """A new `record`, with the state before the first round."""
-        if not self.spec.interaction.ordinary:  # tracing a decision checks that the learner can play it
+        if self.spec.interaction.overrides("outcome"):  # tracing a decision checks that the learner can play it
             self.feedback_shapes()
         return record._replace(state=self.call(rounds.first_state))
 

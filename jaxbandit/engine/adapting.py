@@ -258,7 +258,7 @@ def adapt(learner: Learner, spec: Spec, horizon: int) -> Learner:
             f"For a baseline that ignores the features, use learners.IgnoreContext({name}())."
         )
     contract.check_interaction(spec)
-    if learner.interaction is not None or spec.interaction.ordinary or _passes_actions_on(learner, spec):
+    if learner.interaction is not None or _passes_actions_on(learner, spec):
         return _prepared(learner, spec, horizon)
     return _for_one_arm(learner, spec, horizon)
 

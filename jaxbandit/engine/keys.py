@@ -53,6 +53,14 @@ def round_key(seed: Seed, stream: int | Array, t: int | Array) -> Key:
     return jax.random.wrap_key_data(jnp.stack(words), impl=PHILOX)
 
 
+def for_row(number: Array) -> Array:
+    """The round whose key a learner uses for a row of a log. These count down from the last round.
+
+    The key of round `number` itself may be the one that chose the logged action, if the log was simulated.
+    """
+    return ~number
+
+
 def is_key(array: object) -> bool:
     """Whether `array` holds random keys. It may also be a description of an array, such as a `ShapeDtypeStruct`."""
     return jax.dtypes.issubdtype(getattr(array, "dtype", int), jax.dtypes.prng_key)

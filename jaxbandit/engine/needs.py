@@ -39,9 +39,8 @@ def check_needs(learner: Learner, spec: Spec) -> None:
     if not (isinstance(kind, type) and issubclass(kind, Interaction)):
         raise TypeError(f"{name}.interaction must be a subclass of jaxbandit.Interaction or None, got {kind!r}")
     if not isinstance(spec.interaction, kind):
-        asked = "one arm per round" if spec.interaction.ordinary else repr(spec.interaction)
         raise ValueError(
-            f"learner {name} plays a {kind.__name__}, but is asked for {asked}. Use an environment with that "
+            f"learner {name} plays a {kind.__name__}, but is asked for {spec.interaction}. Use an environment with that "
             "interaction. If a wrapper around the learner overrides act or update, give it the same `interaction`, "
             "as the base class SlateLearner does for slates."
         )

@@ -94,11 +94,10 @@ class OneArm(Identifier):
         def row(index: int) -> PyTree:
             return jax.tree.map(lambda x: x[index], observations)
 
-        unplayed = arms is not feedback.action and chances is not None and not jax.config.jax_disable_jit
-        if unplayed and any(jax.tree.leaves(depends(learn, (state, row(0), chances), (False, False, True)))):
-            raise refusal(
-                self.learner, self.rules, "it weighs a reward by the chance of playing, not of seeing, its arm"
-            )
+        if arms is not feedback.action and chances is not None:
+            with jax.disable_jit(False):
+                if any(jax.tree.leaves(depends(learn, (state, row(0), chances), (False, False, True)))):
+                    raise refusal(self.learner, self.rules, "it weighs a reward by the chance of playing its arm")
         if len(arms) > _UNROLL:
             return lax.scan(lambda state, one: (learn(state, one, chances), None), state, observations)[0]
         for index in range(len(arms)):

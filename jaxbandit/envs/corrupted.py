@@ -92,7 +92,7 @@ class Corrupted(Wrapper):
 
     def prepare(self, horizon: int) -> Environment:
         ready = super().prepare(horizon)
-        if not self.env.spec.interaction.ordinary and not dependence.pays_rewards(ready.env):  # type: ignore[attr-defined]
+        if self.env.spec.interaction.overrides("outcome") and not dependence.pays_rewards(ready.env):  # type: ignore[attr-defined]
             raise ValueError(
                 f"Corrupted changes the rewards of a round, but {self.env.spec.interaction!r} does not read them. "
                 "Write an envs.Wrapper that changes the round's info."

@@ -60,19 +60,22 @@ class _Independent(Environment):
         """The environment that gives the means."""
         return self.means if isinstance(self.means, Environment) else _Means(self.means)
 
+    def _check_source(self, means: Environment, binary: bool, remedy: str) -> None:
+        spec, name = means.spec, type(self).__name__
+        spec.interaction.require_ordinary("means", f"{name} needs an environment that plays one arm per round")
+        if any(isinstance(env, Corrupted) for env in nested(means)):
+            raise ValueError(f"means must not be Corrupted, since {name} draws new rewards; use Corrupted({name}(...))")
+        if binary and (spec.rewards[0] < 0 or spec.rewards[1] > 1):
+            raise ValueError(
+                f"means must lie in [0, 1] for rewards of 0 or 1, but the rewards of {type(means).__name__} "
+                f"lie in [{spec.rewards[0]:g}, {spec.rewards[1]:g}]{remedy}"
+            )
+
     def _check(self, binary: bool, remedy: str = "") -> None:
         if not isinstance(self.means, Environment):
             self.set_fields(means=priors.checked("means", self.means, ("arms",), *((0, 1) if binary else ())))
-        elif not (spec := self.means.spec).interaction.ordinary:
-            raise ValueError(f"means must be an environment that plays one arm per round, got {self.means!r}")
-        elif any(isinstance(env, Corrupted) for env in nested(self.means)):
-            name = type(self).__name__
-            raise ValueError(f"means must not be Corrupted, since {name} draws new rewards; use Corrupted({name}(...))")
-        elif binary and (spec.rewards[0] < 0 or spec.rewards[1] > 1):
-            raise ValueError(
-                f"means must lie in [0, 1] for rewards of 0 or 1, but the rewards of {type(self.means).__name__} "
-                f"lie in [{spec.rewards[0]:g}, {spec.rewards[1]:g}]{remedy}"
-            )
+        else:
+            self._check_source(self.means, binary, remedy)
         arms = self.env.spec.arms
         self.set_fields(arms=arms, plays=checks.integer("plays", checks.size("plays", self.plays), high=arms))
         if not isinstance(self.means, Environment | Prior) and not checks.is_traced(self.means):
@@ -111,7 +114,7 @@ class _Independent(Environment):
                 f"{type(self).__name__} takes {self.plays} arms per round, got an action of shape {jnp.shape(action)}. "
                 "A wrapper must keep spec.interaction: build its spec with dataclasses.replace(self.env.spec, ...)."
             )
-        if any(jax.tree.leaves(depends(after, (action[0],), (True,)))):
+        if jax.tree.leaves(state) and any(jax.tree.leaves(depends(after, (action[0],), (True,)))):
             raise ValueError(
                 f"means must be an environment that does not react to the arm played, but {type(self.env).__name__} "
                 "does. Write an environment with a slate in its spec, whose update takes all the arms played."

@@ -15,7 +15,7 @@ from jaxbandit.agent.host_loop import Chunk, HostLoop
 from jaxbandit.agent.matching import ROWS_PER_CELL, spec_of
 from jaxbandit.backend import programs
 from jaxbandit.data import Log, requirements, strata
-from jaxbandit.engine import faults, loop, memory, rounds
+from jaxbandit.engine import faults, keys, loop, memory, rounds
 from jaxbandit.engine.adapting import adapt
 from jaxbandit.engine.mistakes import user_errors
 from jaxbandit.engine.runs import PerRun, padding
@@ -104,7 +104,7 @@ def _advance(
 
         def offer(place: Array) -> _Offer:
             row = jax.tree.map(lambda column: column[order[place]], rows)
-            noise = rounds.learner_noise(learner, spec, seed, t, place + 1)
+            noise = rounds.learner_noise(learner, spec, seed, t, keys.for_row(place + 1))
             return place, *rounds.decide(learner, spec, state, Observation(t, row.context, row.features), noise)
 
         def is_rejected(offered: _Offer) -> Array:

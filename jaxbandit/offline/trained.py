@@ -48,10 +48,12 @@ def _decide(
     obs = Observation(t, *shown)
 
     def once() -> tuple[Feedback, Array]:
-        return rounds.decide(learner, spec, state, obs, rounds.learner_noise(learner, spec, seed, t, t + row))
+        return rounds.decide(
+            learner, spec, state, obs, rounds.learner_noise(learner, spec, seed, t, keys.for_row(t + row))
+        )
 
     if draws is not None and jax.eval_shape(once)[0].probabilities is None:
-        key = keys.round_key(seed, keys.LEARNER, t + row)
+        key = keys.round_key(seed, keys.LEARNER, keys.for_row(t + row))
         counts, fault = monte_carlo.count(learner, spec, state, obs, key, draws, at_once=1)
         shares = counts.astype(float) / draws.astype(float)
     else:

@@ -135,12 +135,10 @@ class Interaction(Component):
         """Whether this interaction has its own version of `method`."""
         return getattr(type(self), method) is not getattr(Interaction, method)
 
-    @property
-    def ordinary(self) -> bool:
-        """Whether this is the ordinary bandit, which logs and gradients assume."""
-        return type(self) is Interaction
+    def __str__(self) -> str:
+        return "one arm per round" if type(self) is Interaction else repr(self)
 
     def require_ordinary(self, subject: str, reason: str) -> None:
         """Raise an error unless this is the ordinary bandit. The error names the `subject` and the `reason`."""
-        if not self.ordinary:
+        if type(self) is not Interaction:
             raise ValueError(f"{subject} has the interaction {self!r}, but {reason}")

@@ -100,11 +100,12 @@ class Group:
     def reacts(self) -> bool:
         """Whether the environment reacts to the learner.
 
-        One that ends its runs counts too, if it has the ordinary regret. That regret is lowest for a short run.
+        One that ends its runs counts too, if its regret is that of the arms' rewards, which is lowest for a short run.
         """
         if not jax.tree.leaves(self.program.state.env):
             return False
-        ends = self.one_run.env.can_stop and self.one_run.spec.interaction.ordinary
+        rules = self.one_run.spec.interaction
+        ends = self.one_run.env.can_stop and (not rules.overrides("outcome") or rules.overrides("observations"))
         return ends or self._answer(dependence.reacts)
 
     @property

@@ -57,7 +57,7 @@ class _Symmetric(Environment):
             features = features if spec.per_arm else features[0]
         low, high = map(float, self.pays)
         context = sampling.index_from_bits(noise[1], spec.contexts) if spec.contexts else None
-        luck = u[0] if spec.interaction.ordinary else uniforms_from_bits(noise, spec.arms)
+        luck = uniforms_from_bits(noise, spec.arms) if spec.interaction.overrides("outcome") else u[0]
         return Round(low + (high - low) * state, jnp.where(luck < state, high, low), context, features)
 
 

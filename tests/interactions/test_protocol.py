@@ -26,6 +26,9 @@ class Under(envs.Wrapper):
     def spec(self):
         return dataclasses.replace(self.env.spec, interaction=self.rules)
 
+    def update(self, state, t, action, noise):
+        return super().update(state, t, action.ravel()[0], noise)
+
 
 class Graph(jb.Interaction):
     def outcome(self, round, arm, key):
@@ -114,6 +117,12 @@ def test_regret_ranks_the_learner_that_heeds_costs_first():
     result = jb.simulate(SHOP.replace(budget=100), [learners.UCB1(), PerCost()], horizon=600, seeds=16)
     assert result.summary()["mean"].idxmin() == "PerCost" and result.compare().index[0] == ("UCB1", "PerCost")
     assert "stopped" not in result.data and len(np.unique(final(result, "length"))) > 2
+
+
+def test_slates_that_spend_a_budget_are_ranked_by_their_reward():
+    result = jb.simulate(Under(SHOP, jb.Slate(1)), [learners.UCB1(), learners.Uniform()], horizon=60, seeds=2)
+    with pytest.raises(ValueError, match="Rank by variable='reward'"):
+        result.compare("regret")
 
 
 def test_a_horizon_that_comes_before_the_budget_is_reported():

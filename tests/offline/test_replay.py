@@ -180,3 +180,9 @@ def test_the_error_of_a_replay_counts_users_and_not_rows():
     for column in ("mean", "low", "high"):
         assert repeated[column].item() == pytest.approx(once[column].item(), abs=0.03)
     assert repeated["se"].item() == pytest.approx((0.8 * 0.2 / 100) ** 0.5, rel=0.3)
+
+
+def test_a_learner_does_not_repeat_the_random_numbers_of_a_simulated_log():
+    means = np.array([0.2, 0.4, 0.6, 0.8])
+    log = jb.offline.simulate_log(jb.envs.Piecewise([means, means[::-1]], [200]), jb.learners.Uniform(), horizon=400)
+    assert 70 < jb.offline.replay(log, jb.learners.Uniform(), seeds=1).data["t"].max() < 130  # a quarter of the rows
