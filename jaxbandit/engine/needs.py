@@ -40,7 +40,7 @@ def check_needs(learner: Learner, spec: Spec) -> None:
         raise TypeError(f"{name}.interaction must be a subclass of jaxbandit.Interaction or None, got {kind!r}")
     if not isinstance(spec.interaction, kind):
         raise ValueError(
-            f"learner {name} plays a {kind.__name__}, but is asked for {spec.interaction}. Use an environment with that "
-            "interaction. If a wrapper around the learner overrides act or update, give it the same `interaction`, "
-            "as the base class SlateLearner does for slates."
+            f"learner {name} plays a {kind.__name__}, but is asked for {spec.interaction}. Use an environment "
+            "with that interaction. If a wrapper around the learner overrides act or update, give it the same "
+            "`interaction`, as the base class SlateLearner does for slates."
         )
