@@ -88,7 +88,7 @@ def built_in(job: Job) -> Timed:
 
 @functools.cache
 def _compilations() -> Callable[[], int]:
-    """Only on demand: a listener runs during traces, where it passes for a user's code and slows a user's learner."""
+    """A function that counts XLA's compilations from now on."""
     events: list[str] = []
     jax.monitoring.register_event_duration_secs_listener(lambda event, *_, **__: events.append(event))
     return lambda: events.count("/jax/core/compile/backend_compile_duration")
