@@ -25,6 +25,11 @@ def is_library(module: str | None) -> bool:
     return (module or "").partition(".")[0] in _LIBRARIES
 
 
+def writer_of(owner: object, method: str) -> type:
+    """The class in which `owner.method` is defined."""
+    return next(kind for kind in type(owner).__mro__ if method in vars(kind))
+
+
 def users_method(owner: object, method: str) -> tuple[str, str] | None:
     """The name and location of the user's code that implements `owner.method`, also inside wrappers."""
     for name in (method, *_HOOKS.get(method, ())):

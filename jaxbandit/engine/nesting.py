@@ -2,19 +2,15 @@
 
 import itertools
 
-from jaxbandit.core.answers import is_library
+from jaxbandit.core.answers import is_library, writer_of
 from jaxbandit.protocols.environment import Environment, nested
-
-
-def _writer(env: Environment, method: str) -> type:
-    return next(kind for kind in type(env).__mro__ if method in vars(kind))
 
 
 def announces(env: Environment) -> bool:
     """Whether `env` may announce something. The library's own wrappers only pass the question on."""
     *outer, innermost = nested(env)
-    return _writer(innermost, "announce") is not Environment or any(
-        not is_library(_writer(each, "announce").__module__) for each in outer
+    return writer_of(innermost, "announce") is not Environment or any(
+        not is_library(writer_of(each, "announce").__module__) for each in outer
     )
 
 
@@ -28,8 +24,8 @@ def check_wrappers(env: Environment) -> None:
                 "A subclass of envs.Wrapper takes this method from the environment that it wraps."
             )
         for method, used in (("should_stop", inner.can_stop), ("announce", announces(inner))):
-            writer = _writer(outer, method)
-            if used and writer is not Environment and not issubclass(writer, _writer(outer, "init")):
+            writer = writer_of(outer, method)
+            if used and writer is not Environment and not issubclass(writer, writer_of(outer, "init")):
                 raise ValueError(
                     f"{name} has its own init, so it needs its own {method} too. That method must call "
                     f"self.env.{method} with the part of the state that belongs to {type(inner).__name__}."

@@ -10,6 +10,7 @@ from jax import Array
 
 from jaxbandit import sampling
 from jaxbandit.core import checks
+from jaxbandit.core.answers import writer_of
 from jaxbandit.core.component import static
 from jaxbandit.protocols import Environment, Feedback, Round, Spec
 from jaxbandit.protocols.environment import nested
@@ -97,7 +98,7 @@ class Wrapper(Environment):
     @property
     def can_stop(self) -> bool:
         # A built-in wrapper's `should_stop` only passes the question on.
-        writer = next(kind for kind in type(self).__mro__ if "should_stop" in vars(kind))
+        writer = writer_of(self, "should_stop")
         return self.env.can_stop or (writer is not Wrapper and writer not in _BUILT_IN)
 
     def revealed(self, t: Array) -> Array:
