@@ -14,7 +14,7 @@ from jaxbandit.agent.settings import Writer
 from jaxbandit.core import checks
 from jaxbandit.core.answers import holds
 from jaxbandit.core.dependence import depends
-from jaxbandit.engine import contract, dependence, keys, rounds
+from jaxbandit.engine import dependence, keys, rounds
 from jaxbandit.engine.setup import as_arrays
 from jaxbandit.envs.rows import Deck
 from jaxbandit.envs.wrappers import Wrapper, built_in, nested
@@ -55,8 +55,8 @@ class Continued(Wrapper, keys.OwnStream):
         return ready
 
     def init(self, key: Key) -> State:
-        first = keys.with_any_sampler(self.env.init, keys.round_key(self.drawn_by, keys.ENVIRONMENT, 0))
-        return first if self.start is None else states.from_arrays(contract.as_state(first), self.start)
+        first = rounds.first_env_state(self.env, self.drawn_by)
+        return first if self.start is None else states.from_arrays(first, self.start)
 
     def rekeyed(self, key: Key) -> Key:
         return key if self.stream is None else jax.random.fold_in(key, self.stream)

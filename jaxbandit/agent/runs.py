@@ -128,7 +128,9 @@ class Run:
     @functools.cached_property
     def stopped(self) -> bool:
         """After `play`, whether the learner has stopped."""
-        return bool(self.state.stopped and self._call(rounds.causes, self.state)[0])
+        if not (self.state.stopped and self.setup.env.can_stop):  # then nothing needs to be compiled
+            return bool(self.state.stopped)
+        return bool(self._call(rounds.causes, self.state)[0])
 
     def settled(self) -> State:
         """After `play`, the learner's state once it has received any feedback that was still delayed."""

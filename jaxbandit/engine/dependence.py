@@ -10,7 +10,7 @@ from jax import Array
 
 from jaxbandit.core.answers import is_library
 from jaxbandit.core.dependence import depends
-from jaxbandit.engine import contract, keys, outcomes
+from jaxbandit.engine import contract, keys, outcomes, rounds
 from jaxbandit.engine.mistakes import code_in
 from jaxbandit.engine.retracing import uncached
 from jaxbandit.engine.setup import Setup, as_arrays
@@ -70,9 +70,7 @@ def pays_rewards(env: Environment) -> bool:
 
     def probe(setup: Setup, t: Array, key: Key) -> bool:
         env, rules = setup.env, setup.spec.interaction
-        found = contract.checked_round(
-            env, setup.spec, env.round(contract.as_state(env.init(key)), t, env.draw(t, key))
-        )
+        found = rounds.round_of(setup, contract.as_state(env.init(key)), t, env.draw(t, key))
 
         def paid(rewards: Array) -> PyTree:
             return outcomes.outcome_of(rules, found._replace(rewards=rewards), _any_action(setup), key)
@@ -95,7 +93,7 @@ def _changing(setup: Setup, state: State, t: Array, key: Key) -> PyTree:
 
 def _round_depends(setup: Setup, state: State, t: Array, key: Key, on_state: PyTree, on_t: bool) -> tuple[Round, bool]:
     def one_round(state: State, t: Array) -> tuple[Round, Array]:
-        found = contract.checked_round(setup.env, setup.spec, setup.env.round(state, t, setup.env.draw(t, key)))
+        found = rounds.round_of(setup, state, t, setup.env.draw(t, key))
         return found, outcomes.outcome_of(setup.spec.interaction, found, _any_action(setup), key).regret
 
     return depends(one_round, (state, t), (on_state, on_t))

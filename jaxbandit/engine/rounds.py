@@ -111,7 +111,7 @@ def _first_metric_state(setup: Setup, env: State, metric: Metric) -> State:
     key, t = keys.round_key(setup.seed, keys.LEARNER, keys.METRICS_ROUND), jnp.int32(1)
     if type(metric).init_from is Metric.init_from:  # an unused round would still be traced
         return _initial(functools.partial(metric.init, setup.spec), key)
-    example = with_any_sampler(lambda env, noise: _round(setup, env, t, noise), env, draw(setup, t)[0])
+    example = with_any_sampler(lambda env, noise: round_of(setup, env, t, noise), env, draw(setup, t)[0])
     return _initial(lambda key: metric.init_from(setup.spec, key, example), key)
 
 
@@ -138,12 +138,13 @@ def _with_env_keys(part: Callable[..., T], setup: Setup, state: RunState, t: Arr
     return with_any_sampler(lambda env, own: part(setup, state, env, t, (own, noise[1])), state.env, noise[0])
 
 
-def _round(setup: Setup, env: State, t: Array, noise: Noise) -> Round:
+def round_of(setup: Setup, env: State, t: Array, noise: Noise) -> Round:
+    """The checked round `t` of the environment, whose state is `env`."""
     return contract.checked_round(setup.env, setup.spec, setup.env.round(env, t, noise))
 
 
 def _act(setup: Setup, state: RunState, env: State, t: Array, noise: tuple[Noise, Noise]) -> Played:
-    this_round = _round(setup, env, t, noise[0])
+    this_round = round_of(setup, env, t, noise[0])
     obs = Observation(t, this_round.context, this_round.features, this_round.available)
     feedback, fault = decide(setup.learner, setup.spec, state.learner, obs, noise[1])
     return outcomes.played(setup, this_round, feedback, fault)

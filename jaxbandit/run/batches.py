@@ -14,6 +14,7 @@ from jaxbandit.backend.devices import Hardware
 from jaxbandit.backend.programs import Program
 from jaxbandit.cluster.arrays import LARGE
 from jaxbandit.engine import dependence
+from jaxbandit.engine.loop import stopped_in
 from jaxbandit.engine.runs import BatchValue, PerRun, is_per_run, padding
 from jaxbandit.engine.setup import Setup, as_array, dtype_of, with_shared_room
 from jaxbandit.run import widths
@@ -62,8 +63,7 @@ class Batch:
         like, horizon, runs = self.group.program.state, np.int64(self.group.horizon), len(self.members)
         if like.stopped is None:
             return np.full(runs, horizon)
-        structure = jax.tree.structure(like)
-        stopped = structure.unflatten(saved()[: structure.num_leaves]).stopped[:runs]
+        stopped = stopped_in(saved(), like)[:runs]
         return np.where(stopped > 0, stopped, horizon)
 
 
