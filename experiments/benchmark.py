@@ -4,6 +4,7 @@ python experiments/benchmark.py [--out FOLDER] [--only NAME ...]
 
 Each part prints its Markdown and writes it to PART.md. The names for --only are:
 
+targets    each target of speed, with its verdict. For some: {targets}
 workloads  `simulate` beside other libraries, NumPy and C. The first run installs the peers in `.venv-peers`.
            For one workload: {workloads}
 readme     the README's first example as a whole process
@@ -20,7 +21,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks import curves, install, processes, report, scaling, waiting
+from benchmarks import comparisons, curves, install, processes, report, scaling, waiting
+from benchmarks.cases import CASES
 from benchmarks.measure import Bench
 from benchmarks.options import parsed
 from benchmarks.workloads import WORKLOADS
@@ -31,13 +33,17 @@ TABLES = {
     "reproduce": processes.reproduce,
     "scaling": scaling.markdown,
 }
-PARTS = ["workloads", *TABLES, "curves"]
+PARTS = ["targets", "workloads", *TABLES, "curves"]
 
 
 def arguments() -> argparse.Namespace:
-    names = sorted({*PARTS, *WORKLOADS}.union(*(curve.names for curve in curves.CURVES)))
+    names = sorted({*PARTS, *WORKLOADS}.union(*(each.names for each in (*curves.CURVES, *CASES))))
     learners = dict.fromkeys(curve.job.learner for curve in curves.CURVES)
-    description = __doc__.format(workloads=", ".join(WORKLOADS), learners=", ".join(learners))
+    description = __doc__.format(
+        targets=", ".join(dict.fromkeys(case.name.split(":")[0] for case in CASES)),
+        workloads=", ".join(WORKLOADS),
+        learners=", ".join(learners),
+    )
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--out", type=Path, default=Path("figures"), help="the folder to write to (default: figures)")
     parser.add_argument("--only", nargs="+", choices=names, default=PARTS, metavar="NAME", help="see above")
@@ -62,6 +68,8 @@ def main() -> int:
 
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(Path(folder), options.repeats, options.scale, options.commit, peers)
+        if pairs := comparisons.measure(bench, [case for case in CASES if only & case.names], announce):
+            publish("targets", comparisons.targets(pairs))
         for workload in chosen:
             announce(workload.title)
             rows += bench.on_cpu(workload)
@@ -87,6 +95,7 @@ def main() -> int:
         chart.draw_curves(measured, options.out / "curves.png")
     announce("done")
     rows += [row for points in measured.values() for point in points.values() for row in point]
+    rows += [row for pair in pairs.values() for row in pair]
     return int(any(row.failed for row in rows))
 
 

@@ -15,6 +15,7 @@ from benchmarks.workloads import WORKLOADS
 from jaxbandit.plot import style
 
 _LOOKS = {"ours": ("#0072B2", "o"), "c": ("#000000", "s"), "numpy": ("#009E73", "^"), "peer": ("#D55E00", "D")}
+_LOOKS |= {"scan": ("#CC79A7", "v")}
 
 
 def _times(ax: Axes, rows: Sequence[Row]) -> None:

@@ -107,7 +107,7 @@ def long_enough(program: Program, job: Job, seconds: float, setup: float = 0) ->
     return job
 
 
-def _players(curve: Curve, size: int, worker: Worker, seconds: float) -> tuple[Player, Player]:
+def _players(curve: Curve, size: int, worker: Program, seconds: float) -> tuple[Player, Player]:
     job, program = curve.job._replace(**{curve.axis.field: size}), worker
     ours = Row(curve.title, "jaxbandit", "ours", 1, job.runs)
     with reported(ours):
@@ -129,8 +129,9 @@ def _players(curve: Curve, size: int, worker: Worker, seconds: float) -> tuple[P
 
 def measure(bench: Bench, curve: Curve) -> dict[int, Point]:
     """One process plays all the sizes, to spare the imports."""
-    with Worker("ours.built_in", 1, CPU_ONLY) as worker:
-        pairs = {size: _players(curve, size, worker, _CALL_SECONDS * bench.scale) for size in curve.axis.sizes}
+    with Worker(1, CPU_ONLY) as worker:
+        ours, seconds = worker.program("ours.built_in"), _CALL_SECONDS * bench.scale
+        pairs = {size: _players(curve, size, ours, seconds) for size in curve.axis.sizes}
         in_turns([player for pair in pairs.values() for player in pair], bench.repeats)
     return {size: Point(ours.row, c.row) for size, (ours, c) in pairs.items()}
 

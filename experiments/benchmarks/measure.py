@@ -6,7 +6,7 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -86,41 +86,43 @@ class Bench:
         entries = [entry for entry in workload.entries if entry.role != "all cores" or len(CORES) > 1]
         return self.rows(workload, entries, ROUNDS[workload.env])
 
-    def against(self, workload: Workload) -> list[tuple[Row, Row]]:
-        """Each of our own rows, from the package at `commit` and from this one."""
-        ours = [entry for entry in workload.entries if entry.maker.startswith("ours.") and not entry.earlier]
-        both = tuple(each for entry in ours for each in (entry._replace(earlier=True), entry))
-        rows = self.on_cpu(workload._replace(entries=both))
-        return list(zip(rows[::2], rows[1::2], strict=True))
-
     def on_gpu(self, workload: Workload) -> list[Row]:
         """All the CPU's cores, and then one width at a time, so that they do not share the device's memory."""
         entries = [Entry("jaxbandit", "all cores", "ours.built_in", GPU_RUNS[0])]
         entries += [Entry("jaxbandit, GPU", "gpu", "ours.built_in", runs) for runs in GPU_RUNS]
         return [row for entry in entries for row in self.rows(workload, [entry], GPU_ROUNDS)]
 
-    def _player(self, workload: Workload, entry: Entry, rounds: int, stack: contextlib.ExitStack) -> Player:
-        job = job_of(workload.env, workload.learner, self.scaled(entry.runs), rounds, str(self.folder))
+    def player(self, name: str, entry: Entry, job: Job, workers: Callable[..., Worker]) -> Player:
+        """`workers` takes the arguments of `Worker`, and gives one that will be closed."""
+        digits, job = self.folder / "digits.npz", job._replace(folder=str(self.folder))
+        if job.env == "digits" and not digits.exists():  # saved apart, so scikit-learn is in no one's memory
+            subprocess.run([sys.executable, "-c", _SAVE_DIGITS, digits], check=True)
         cores = len(CORES) if entry.role in ("all cores", "gpu") else 1
         label = f"{entry.label} at {self.commit}" if entry.earlier else entry.label
-        row = Row(workload.name, label, entry.role, cores, job.runs, rounds, entry.differs)
+        row = Row(name, label, entry.role, cores, job.runs, job.rounds, entry.differs)
         if entry.role == "c":
             return Player(row, in_c, job)
         if entry.package and entry.package in self.peers.missing:
             row.problem = f"missing: {self.peers.missing[entry.package]}"
         python = self.peers.python if entry.package else sys.executable
         variables = (ANY_BACKEND if entry.role == "gpu" else CPU_ONLY) | (self.earlier if entry.earlier else {})
-        return Player(row, stack.enter_context(Worker(entry.maker, cores, variables, python)), job)
+        return Player(row, workers(cores, variables, python).program(entry.maker), job)
+
+    def play(self, players: Sequence[Player]) -> list[Row]:
+        """A first call of each, and then the repetitions."""
+        for player in players:
+            if not player.row.problem:
+                with reported(player.row):
+                    player.cold()
+        in_turns(players, self.repeats, _TURN_SECONDS)
+        return [player.row for player in players]
 
     def rows(self, workload: Workload, entries: Sequence[Entry], rounds: int) -> list[Row]:
-        digits = self.folder / "digits.npz"
-        if workload.env == "digits" and not digits.exists():  # saved apart, so scikit-learn is in no one's memory
-            subprocess.run([sys.executable, "-c", _SAVE_DIGITS, digits], check=True)
+        """Each entry in a process of its own."""
         with contextlib.ExitStack() as stack:
-            players = [self._player(workload, entry, rounds, stack) for entry in entries]
-            for player in players:
-                if not player.row.problem:
-                    with reported(player.row):
-                        player.cold()
-            in_turns(players, self.repeats, _TURN_SECONDS)
-        return [player.row for player in players]
+
+            def player(entry: Entry) -> Player:
+                job = job_of(workload.env, workload.learner, self.scaled(entry.runs), rounds)
+                return self.player(workload.name, entry, job, lambda *args: stack.enter_context(Worker(*args)))
+
+            return self.play(list(map(player, entries)))

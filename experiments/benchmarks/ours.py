@@ -78,8 +78,8 @@ class MyUCB(learners.IndexLearner):
         return arms.mean + jnp.sqrt(self.c * jnp.log(t) / arms.pulls)
 
 
-def _simulation(job: Job, learner: object) -> Timed:
-    env = ENVS[job.env](job)
+def simulation(job: Job, learner: object, env: jb.Environment | None = None) -> Timed:
+    env = ENVS[job.env](job) if env is None else env
     options = {"record": 1} if job.last_only else {}
     variable = "stopping_time" if job.env == "best-arm" else "regret"
     if variable != "regret":
@@ -94,7 +94,7 @@ def _simulation(job: Job, learner: object) -> Timed:
 
 
 def built_in(job: Job) -> Timed:
-    return _simulation(job, LEARNERS[job.learner]())
+    return simulation(job, LEARNERS[job.learner]())
 
 
 @functools.cache
@@ -106,8 +106,8 @@ def _compilations() -> Callable[[], int]:
 
 
 def eight(job: Job) -> Timed:
-    return _simulation(job, [LEARNERS[name]() for name in EIGHT])._replace(compilations=_compilations())
+    return simulation(job, [LEARNERS[name]() for name in EIGHT])._replace(compilations=_compilations())
 
 
 def users_copy(job: Job) -> Timed:
-    return _simulation(job, MyUCB())
+    return simulation(job, MyUCB())

@@ -1,6 +1,7 @@
 """The programs that are timed. Each is a function from a `Job` to a `Reply`."""
 
 import contextlib
+import functools
 import json
 import math
 import os
@@ -17,8 +18,9 @@ from benchmarks.workloads import GROUPS, Job, Reply
 
 CORES = sorted(os.sched_getaffinity(0))
 SHARED_GPU = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+_THIS_TREE = {"PYTHONPATH": str(Path(__file__).resolve().parents[2])}  # whichever jaxbandit is installed
 # A cache on disk would make cold calls warm.
-ANY_BACKEND = {**SHARED_GPU, "JAXBANDIT_CACHE": "off", "JAX_ENABLE_COMPILATION_CACHE": "false"}
+ANY_BACKEND = {**SHARED_GPU, **_THIS_TREE, "JAXBANDIT_CACHE": "off", "JAX_ENABLE_COMPILATION_CACHE": "false"}
 CPU_ONLY = {**ANY_BACKEND, "JAX_PLATFORMS": "cpu"}
 IN_C = ("ucb1", "thompson", "linucb", "pacbayes")
 
@@ -42,9 +44,9 @@ def pinned(cores: Sequence[int]) -> Iterator[None]:
 class Worker(contextlib.ExitStack):
     """A waiting `benchmarks.worker`. It starts at its first call, so that its imports disturb no other's time."""
 
-    def __init__(self, maker: str, cores: int, variables: dict[str, str], python: object = sys.executable) -> None:
+    def __init__(self, cores: int, variables: dict[str, str], python: object = sys.executable) -> None:
         super().__init__()
-        self.command = [str(python), "-m", "benchmarks.worker", maker]
+        self.command = [str(python), "-m", "benchmarks.worker"]
         self.cores, self.variables, self.process = cores, variables, None
 
     def _start(self) -> None:
@@ -58,13 +60,19 @@ class Worker(contextlib.ExitStack):
         # Without an error it ends by itself, as a user's process would, with its cache written.
         self.push(lambda error, *_: error and process.kill())
 
-    def __call__(self, job: Job) -> Reply:
+    def program(self, maker: str) -> Program:
+        return functools.partial(self._call, maker)
+
+    def _call(self, maker: str, job: Job) -> Reply:
         if not self.process:
             self._start()
         with contextlib.suppress(BrokenPipeError):
-            self.process.stdin.write(f"{json.dumps(job)}\n".encode())
+            self.process.stdin.write(f"{json.dumps([maker, job])}\n".encode())
         if line := self.process.stdout.readline():
-            return Reply(*json.loads(line))
+            if isinstance(reply := json.loads(line), list):
+                return Reply(*reply)
+            print(reply["log"], file=sys.stderr)
+            raise ProgramError(f"failed: {reply['error']}")
         status = self.process.wait()
         self.log.seek(0)
         log = self.log.read().strip() or f"exit status {status}"

@@ -13,15 +13,17 @@ def table(header: str, lines: Iterable[Iterable[object]]) -> str:
     return "\n".join("| " + " | ".join(str(cell).replace("|", "/") for cell in line) + " |" for line in lines)
 
 
-def verdict(ratio: Spread, *, least: float | None = None, most: float | None = None, complete: bool = True) -> str:
+def verdict(
+    ratio: Spread, *, least: float | None = None, most: float | None = None, complete: bool = True, unit: str = "x"
+) -> str:
     """A ratio, and whether its median meets the target, if it has one."""
     if least is None and most is None:
-        return ratio.text("x")
+        return ratio.text(unit)
     if math.isnan(ratio.median):
         return "not measured"
     within = (least or 0) <= ratio.median <= (most or math.inf)
     outcome = "**missed**" if not within else "met" if complete else "undecided, as a peer did not run"
-    return f"{ratio.text('x')}; {f'≥ {least:g}' if least else f'≤ {most:g}'}: {outcome}"
+    return f"{ratio.text(unit)}; {f'≥ {least:g}' if least else f'≤ {most:g}'}: {outcome}"
 
 
 def section(title: str, *paragraphs: str) -> str:

@@ -29,8 +29,8 @@ def _calls(variables: dict[str, str], rounds: int) -> list[Reply]:
     replies = []
     with tempfile.TemporaryDirectory() as cache:
         for calls in PROCESSES:
-            with Worker("ours.eight", len(CORES), CPU_ONLY | variables | {"JAXBANDIT_CACHE": cache}) as worker:
-                replies += [worker(Job("bernoulli", "", seeds, rounds)) for _, seeds, _ in calls]
+            with Worker(len(CORES), CPU_ONLY | variables | {"JAXBANDIT_CACHE": cache}) as worker:
+                replies += [worker.program("ours.eight")(Job("bernoulli", "", seeds, rounds)) for _, seeds, _ in calls]
     return replies
 
 

@@ -1,7 +1,4 @@
-"""One program in a process of its own: each line of input is a `Job` in JSON, and a timed call gives a `Reply`.
-
-python -m benchmarks.worker MODULE.FUNCTION
-"""
+"""A process that times calls. Each line of input is a maker and its `Job` in JSON, and gets a `Reply` or an error."""
 
 import functools
 import importlib
@@ -11,11 +8,12 @@ import os
 import re
 import sys
 import time
+import traceback
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.workloads import Job, Reply
+from benchmarks.workloads import Job, Reply, Timed
 
 
 def peak_megabytes() -> float:
@@ -23,24 +21,33 @@ def peak_megabytes() -> float:
     return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024 / 1e6
 
 
-def main(maker: str) -> None:
+@functools.cache
+def made(maker: str, job: Job) -> Timed:
+    module, function = maker.split(".")
+    return getattr(importlib.import_module(f"benchmarks.{module}"), function)(job)
+
+
+def measured(timed: Timed) -> Reply:
+    before = timed.compilations()
+    wall, cpu = time.perf_counter(), time.process_time()
+    output = timed.run()
+    wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
+    megabytes, compilations = peak_megabytes(), timed.compilations() - before
+    scores = np.asarray(timed.score(output), float)
+    sd = scores.std(ddof=1) if scores.size > 1 else math.nan
+    return Reply(wall, cpu, scores.mean(), sd, megabytes, compilations)
+
+
+def main() -> None:
     replies = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # whatever a library prints must not pass for a reply
-    module, function = maker.split(".")
-    make = functools.cache(getattr(importlib.import_module(f"benchmarks.{module}"), function))
-    for line in sys.stdin:
-        timed = make(Job(*json.loads(line)))
-        before = timed.compilations()
-        wall, cpu = time.perf_counter(), time.process_time()
-        output = timed.run()
-        wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-        megabytes, compilations = peak_megabytes(), timed.compilations() - before
-        scores = np.asarray(timed.score(output), float)
-        del output
-        sd = scores.std(ddof=1) if scores.size > 1 else math.nan
-        reply = Reply(wall, cpu, scores.mean(), sd, megabytes, compilations)
+    for maker, job in map(json.loads, sys.stdin):
+        try:
+            reply = measured(made(maker, Job(*job)))
+        except Exception as error:  # the next job may well run
+            reply = {"error": f"{type(error).__name__}: {error}".splitlines()[0], "log": traceback.format_exc()}
         print(json.dumps(reply), file=replies, flush=True)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

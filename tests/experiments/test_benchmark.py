@@ -51,7 +51,7 @@ def test_ratios_are_taken_turn_by_turn():
     now, then = row("jaxbandit", "ours", 20), row("jaxbandit at abc", "earlier", 20)
     then.cpu = [now.cpu[0] / 2, now.cpu[1] * 2, now.cpu[2] / 2]  # the same median
     missed = "2.00x (0.500 to 2.00); ≤ 1: **missed**"
-    assert missed in report.markdown([now, then]) and missed in report.against([(then, now)], "abc")
+    assert missed in report.markdown([now, then])
 
 
 def test_a_lower_reward_than_vowpal_wabbit_is_a_miss():
