@@ -100,6 +100,8 @@ class Batch:
             return _bind(eqn, *values)
         if name == "erf_inv":  # this becomes several kernels, and each would run the random generator again
             values = self.call(once, values)
+        if name == "optimization_barrier":
+            return lax.optimization_barrier(values)
         if name in _CALLS:
             return self.replay(params[_CALLS[name]], values)
         if rule := control.rule(eqn):

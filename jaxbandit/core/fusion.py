@@ -6,7 +6,7 @@ from typing import ParamSpec, TypeVar
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
@@ -30,8 +30,10 @@ def jitted(function: Callable[_P, _R]) -> Callable[_P, _R]:
 def once(x: Array) -> Array:
     """Return the float array `x`, and make XLA compute it only once, however many times it is used.
 
-    XLA's CPU backend copies cheap arithmetic into every kernel that uses the result, and it removes any
-    `optimization_barrier` first. The copies cost time and can round differently. XLA never copies a division,
-    so this function divides by a 1 that XLA cannot simplify away.
+    XLA copies cheap arithmetic into every kernel that uses the result. The copies cost time and can round differently.
+    A barrier prevents that, except on a CPU before JAX 0.12, where XLA removes barriers first. There it never copies
+    a division, so `x` is also divided by a 1 that XLA cannot simplify away.
     """
-    return x / jnp.where(jnp.isnan(x), 2, 1).astype(x.dtype)
+    if jax.__version_info__ < (0, 12):
+        x = x / jnp.where(jnp.isnan(x), 2, 1).astype(x.dtype)
+    return lax.optimization_barrier(x)
