@@ -49,9 +49,10 @@ _SPLIT_OPTION = "xla_cpu_parallel_codegen_split_count"  # compiling one function
 _INLINE = {
     *ELEMENTWISE,
     *"""argmax argmin broadcast_in_dim concatenate cond copy cumsum custom_jvp_call dynamic_slice dynamic_update_slice
-    gather iota iota_2x32_shape jit optimization_barrier pad philox4x32 random_bits random_fold_in random_seed random_split random_unwrap
-    random_wrap reduce_and reduce_max reduce_min reduce_or reduce_prod reduce_sum reshape rev scan scatter scatter-add
-    scatter-max scatter-min scatter-mul slice split squeeze stack tile transpose unstack while""".split(),  # noqa: SIM905
+    gather iota iota_2x32_shape jit optimization_barrier pad philox4x32 random_bits random_fold_in random_seed
+    random_split random_unwrap random_wrap reduce_and reduce_max reduce_min reduce_or reduce_prod reduce_sum reshape rev
+    scan scatter scatter-add scatter-max scatter-min scatter-mul slice split squeeze stack tile transpose unstack
+    while""".split(),  # noqa: SIM905
 }
 _SCATTERS = {name for name in _INLINE if name.startswith("scatter")}  # without the option, these need the scheduler too
 
