@@ -67,6 +67,21 @@ class Batch:
         return np.where(stopped > 0, stopped, horizon)
 
 
+class Traces:
+    """The traces of one call. Setups that differ only in the values of their arrays share one."""
+
+    def __init__(self) -> None:
+        self._programs: dict[Hashable, Program] = {}
+
+    def of(self, setup: Setup) -> Program:
+        """The traced program of `setup`."""
+        leaves, structure = jax.tree.flatten(setup)
+        key = structure, tuple((np.shape(leaf), dtype_of(leaf)) for leaf in leaves)
+        if key not in self._programs:
+            self._programs[key] = Program.of(structure.unflatten(map(as_array, leaves)))
+        return self._programs[key]
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class Group:
     """Cases that share a compiled program and a horizon.
@@ -77,6 +92,7 @@ class Group:
         structure: The pytree structure of their setups.
         columns: One array per leaf of the setup.
         per_run: For each leaf, whether its column is stacked over the cases. If not, all the runs share it.
+        traces: The traces that all the groups of the call share.
     """
 
     cases: np.ndarray
@@ -84,6 +100,7 @@ class Group:
     structure: PyTreeDef
     columns: list[np.ndarray]
     per_run: list[bool]
+    traces: Traces
 
     @property
     def one_run(self) -> Setup:
@@ -94,7 +111,7 @@ class Group:
     @functools.cached_property
     def program(self) -> Program:
         """The traced program. Tracing finds mistakes in a learner before anything is compiled."""
-        return Program.of(self.one_run)
+        return self.traces.of(self.one_run)
 
     @functools.cached_property
     def reacts(self) -> bool:
@@ -132,8 +149,7 @@ class Group:
         program = self.program
         settings = sum(column[0].nbytes for column, own in zip(self.columns, self.per_run, strict=True) if own)
         run = widths.Footprint(*program.working_bytes, program.state_bytes + settings, program.peak_bytes + settings)
-        # We cannot know how long runs with a stopping rule will take. They move to a narrower batch if they take long.
-        horizon = self.horizon if program.state.stopped is None else 1
+        horizon = self.horizon if program.state.stopped is None else None
         # Avoid padding if the user would see it, in what a callback prints or in a debugger.
         return widths.width(runs, horizon, run, workers, hardware, pad=not program.traced.hidden)
 
@@ -155,7 +171,7 @@ def groups_of(cases: Sequence[Case]) -> list[Group]:
         kinds = tuple(id(x) if np.size(x) > LARGE else (np.shape(x), dtype_of(x)) for x in leaves)
         found.setdefault((cases[index].horizon, structure, kinds), {})[index] = leaves
 
-    groups = []
+    groups, traces = [], Traces()
     for (horizon, structure, _), members in found.items():
         by_leaf = list(zip(*members.values(), strict=True))
         # Scalars are always per run, so that a grid point computes exactly the same numbers alone as in a sweep.
@@ -166,7 +182,7 @@ def groups_of(cases: Sequence[Case]) -> list[Group]:
         columns = [
             as_array(np.stack(values) if own else values[0]) for values, own in zip(by_leaf, per_run, strict=True)
         ]
-        groups.append(Group(np.array(list(members)), horizon, structure, columns, per_run))
+        groups.append(Group(np.array(list(members)), horizon, structure, columns, per_run, traces))
     return groups
 
 

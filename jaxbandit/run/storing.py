@@ -3,15 +3,13 @@
 import collections
 import functools
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import jax
 import numpy as np
 
 from jaxbandit.backend import versions
-from jaxbandit.backend.programs import Program
-from jaxbandit.engine.setup import Setup, as_arrays, dtype_of
 from jaxbandit.run import provenance
 from jaxbandit.run.batches import Batch, Group
 from jaxbandit.run.grid import Case
@@ -23,19 +21,15 @@ from jaxbandit.typing import ArrayLike, PyTree
 
 
 class Fingerprinter:
-    """Identifies the cases of one call. It traces each structure once, and reads each array once."""
+    """Identifies the cases of one call. It reads each array once."""
 
     def __init__(self) -> None:
-        self._programs: dict[Hashable, Program] = {}
         self._leaves: dict[int, tuple[object, str]] = {}  # holding the leaf keeps its id from being reused
         self._describe = functools.partial(provenance.describe, known={})
 
     def identity(self, case: Case, group: Group) -> Identity:
         """The digests of `case`. Only `layout` depends on the other cases in the sweep."""
-        self._programs.setdefault(_signature(group.one_run), group.program)
-        if (signature := _signature(case.setup)) not in self._programs:  # the group's buffers may be larger
-            self._programs[signature] = Program.of(as_arrays(case.setup))
-        program, (learner, env) = self._programs[signature], case.given
+        program, (learner, env) = group.traces.of(case.setup), case.given  # the group's buffers may be larger
         if opaque := sorted(program.traced.opaque):
             raise ValueError(
                 f"store cannot keep runs that use {opaque[0]}, because it could not detect a change in that code. "
@@ -64,11 +58,6 @@ class Fingerprinter:
             array = np.asarray(leaf)
             self._leaves[id(leaf)] = leaf, digest(str(array.dtype), array)
         return self._leaves[id(leaf)][1]
-
-
-def _signature(setup: Setup) -> Hashable:
-    leaves, structure = jax.tree.flatten(setup)
-    return structure, tuple((np.shape(leaf), dtype_of(leaf)) for leaf in leaves)
 
 
 class Stored:

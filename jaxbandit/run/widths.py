@@ -16,6 +16,8 @@ _FEWEST_PADDED = 5  # with fewer runs than this, padding them to a whole registe
 _CHEAP_PADDING = 2**29
 _CPU_BYTES = 2**29  # the most bytes that one batch may keep on a CPU
 _LEAST_ROUND_BYTES = 256
+# If a run processes fewer bytes than this in all, starting a batch of 256 such runs is a large part of its cost.
+_SHORT_BYTES = 2**17
 
 
 class Footprint(NamedTuple):
@@ -34,39 +36,42 @@ class Footprint(NamedTuple):
     peak: int
 
 
-def _widest(run: Footprint, workers: int, hardware: Hardware) -> int:
+def _widest(run: Footprint, workers: int, hardware: Hardware, on_cpu: int) -> int:
     if hardware.platform != "cpu":
         # A batch's records and its last state also pass through the host.
         on_device = hardware.memory / 2 / run.peak if hardware.memory else math.inf
         return max(1, int(min(2**17, on_device, memory.budget() / workers / run.kept)))
-    # 256 runs make the fixed cost of a round negligible. Their arrays should fit in the cache, but there must be enough
-    # runs to fill the vector registers.
+    # The arrays should fit in the cache, but there must be enough runs to fill the vector registers.
     cached = max(2 * _VECTOR_SIZE, min(2**19 / max(run.vectorised, 1), 2**23 / run.kept))
-    return max(1, int(min(256, cached, _CPU_BYTES / run.kept, memory.budget() / workers / run.peak)))
+    return max(1, int(min(on_cpu, cached, _CPU_BYTES / run.kept, memory.budget() / workers / run.peak)))
 
 
-def _standard(runs: int, platform: str) -> int:
+def _standard(runs: int, platform: str, on_cpu: int) -> int:
     """Choose one of a few widths, so that calls with different numbers of runs can share a compilation."""
     if platform != "cpu":
         return 4 ** max(4, math.ceil(math.log(runs, 4)))
-    return _VECTOR_SIZE if runs <= _VECTOR_SIZE else 64 if runs <= 2048 else 256
+    return _VECTOR_SIZE if runs <= _VECTOR_SIZE else 64 if runs <= 2048 else on_cpu
 
 
-def width(runs: int, horizon: int, run: Footprint, workers: int, hardware: Hardware, pad: bool = True) -> int:
+def width(runs: int, horizon: int | None, run: Footprint, workers: int, hardware: Hardware, pad: bool = True) -> int:
     """Choose a standard width if its padding costs less than a compilation. Otherwise, split the runs evenly.
 
-    If `pad` is false, add only as many runs as are needed to give every worker the same share.
+    If `pad` is false, add only as many runs as are needed to give every worker the same share. `horizon` is None
+    if the runs can stop. Those count as one round long, since they move to a narrower batch if they take long.
     """
-    widest = _widest(run, workers, hardware)
+    work = (horizon or 1) * max(run.round, _LEAST_ROUND_BYTES)
+    # 256 runs make the fixed cost of a round negligible, but not that of a batch.
+    on_cpu = 1024 if horizon and work <= _SHORT_BYTES and runs >= 2**14 else 256
+    widest = _widest(run, workers, hardware, on_cpu)
 
     def turns(width: int) -> int:
         return math.ceil(runs / (workers * width))
 
     if not pad:
         return math.ceil(runs / (workers * turns(widest)))
-    standard = min(_standard(runs, hardware.platform), 1 << widest.bit_length() - 1)
+    standard = min(_standard(runs, hardware.platform, on_cpu), 1 << widest.bit_length() - 1)
     padding = turns(standard) * standard - runs / workers
-    if padding * horizon * max(run.round, _LEAST_ROUND_BYTES) + padding * run.kept <= _CHEAP_PADDING:
+    if padding * (work + run.kept) <= _CHEAP_PADDING:
         return standard
     if widest >= _VECTOR_SIZE:
         widest -= widest % _VECTOR_SIZE

@@ -14,6 +14,8 @@ from jaxbandit import envs, learners
 from jaxbandit.backend import chunks
 from jaxbandit.backend.devices import Hardware
 from jaxbandit.engine import memory
+from jaxbandit.run.batches import groups_of
+from jaxbandit.run.grid import Case
 from jaxbandit.run.widths import Footprint, width
 from tests.support import compilations
 
@@ -71,3 +73,25 @@ with jax.default_device(jax.devices()[1]):
 print(used, {device.id for device in state.pulls.devices()})
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "{1} {1}"
+
+
+@pytest.mark.parametrize(
+    ("runs", "horizon", "expected"), [(10**5, 100, 1024), (10**5, 10**4, 256), (10**5, None, 256), (5000, 100, 256)]
+)
+def test_only_very_many_short_runs_get_a_wider_batch(runs, horizon, expected):
+    assert width(runs, horizon, SMALL, 2, CPU) == expected
+
+
+def test_horizons_share_a_trace_unless_they_change_a_shape():
+    class Remembering(learners.UCB1):
+        size: int = jb.static(default=1)
+
+        def prepare(self, spec, horizon):
+            return self.replace(size=horizon // 20)
+
+    def programs(learner):
+        cases = [Case.of("", learner, envs.Bernoulli([0.1, 0.9]), horizon) for horizon in (10, 20, 30)]
+        return [group.program for group in groups_of(cases)]
+
+    assert len(set(programs(learners.UCB1()))) == 1
+    assert [program.setup.learner.size for program in programs(Remembering())] == [0, 1, 1]
