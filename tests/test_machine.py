@@ -66,14 +66,14 @@ def test_the_threads_follow_the_allowed_cores_and_the_quota(tmp_path, monkeypatc
     (tmp_path / "cpu").mkdir()
     for name, text in files.items():
         (tmp_path / name).write_text(text)
-    workers.devices()  # start JAX first
+    workers.devices(wide=False)  # start JAX first
     with monkeypatch.context() as patch:
         patch.delenv("LOKY_MAX_CPU_COUNT", raising=False)
         patch.setattr(os, "cpu_count", lambda: 64)
         patch.setattr(os, "sched_getaffinity", lambda pid: set(range(6)))
         patch.setattr(os.path, "exists", moved(os.path.exists))
         patch.setattr("builtins.open", moved(open))
-        found = workers.devices()
+        found = workers.devices(wide=False)
     assert len(found) == (threads if found[0].platform == "cpu" else len(set(found)))
 
 

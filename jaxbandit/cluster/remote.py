@@ -71,6 +71,7 @@ class _Task:
     program: int
     context: Context
     expected: tuple[str, str] | None  # what `_code` must give on the worker, if the runs are to be stored
+    wide: bool
     leaves: list[BatchValue | str]
     rounds: np.ndarray
     t: int
@@ -78,7 +79,8 @@ class _Task:
     seconds: float
 
 
-_TaskResult = tuple[int, list[np.ndarray], dict[str, np.ndarray]]  # the round reached, the state and the records
+# The round reached, the state, the records and the name of the device.
+_TaskResult = tuple[int, list[np.ndarray], dict[str, np.ndarray], tuple[str, str]]
 
 
 @functools.lru_cache(1)
@@ -103,14 +105,19 @@ def _play_task(task: _Task, data: dict[str, np.ndarray]) -> _TaskResult | None:
             "JAX differs from this process's, so its runs cannot be stored. Update and restart the workers."
         )
 
-    recorded, began = [], None
+    recorded, began, device = [], None, devices.local(task.wide)[0]
     with task.context.applied():
-        for chunk in stopping.play(program, leaves, task.rounds, devices.local()[0], task.t, task.state):
+        for chunk in stopping.play(program, leaves, task.rounds, device, task.t, task.state):
             recorded.append(chunk.values)
             began = began or time.monotonic()  # not counting the compilation
             if time.monotonic() - began >= task.seconds:
                 break
-        return chunk.t, chunk.state(), {name: np.hstack([values[name] for values in recorded]) for name in recorded[0]}
+        joined = {name: np.hstack([values[name] for values in recorded]) for name in recorded[0]}
+        return chunk.t, chunk.state(), joined, devices.name_of(device)
+
+
+def _hardware() -> dict[bool, devices.Hardware]:
+    return {wide: devices.Hardware.current(wide) for wide in (False, True)}
 
 
 def _code(program: Program) -> tuple[str, str]:
@@ -124,7 +131,7 @@ class Remote:
     code differs from the caller's raises an error.
 
     Attributes:
-        hardware: The hardware of the workers, which limits the width of a batch.
+        hardware: The hardware of the workers, by whether it is for wide work. It limits the width of a batch.
         workers: The number of tasks that the executor can run at once.
     """
 
@@ -142,9 +149,9 @@ class Remote:
             for number, program in enumerate(structures)
         }
         self._templates = self._packed([tree.unflatten([0] * tree.num_leaves) for tree in structures.values()])
-        self.hardware = self._submit(devices.Hardware.current).result()  # waits for a queued cluster's first worker
+        self.hardware = self._submit(_hardware).result()  # waits for a queued cluster's first worker
         count = sum(self._dask.nthreads().values()) if self._dask else getattr(executor, "_max_workers", 0)
-        self.workers = count or len(workers.devices())
+        self.workers = count or len(workers.devices(wide=False))
 
     @property
     def slots(self) -> int:
@@ -162,17 +169,23 @@ class Remote:
         rounds: np.ndarray,
         t: int,
         state: list[np.ndarray] | None,
+        wide: bool,
+        used: set[tuple[str, str]],
         stop: threading.Event,
     ) -> Iterator[Chunk]:
-        """Like `chunks.play`, with one chunk per task. It ends early if `stop` is set."""
+        """Like `chunks.play`, with one chunk per task. It ends early if `stop` is set.
+
+        A worker plays on its first device for work that is `wide` or not. The device's name is added to `used`.
+        """
         leaves = self._large.without_arrays(settings)
         while t < rounds[-1]:
-            task = _Task(self._templates, *self._jobs[program], leaves, rounds, t, state, _TASK_SECONDS)
+            task = _Task(self._templates, *self._jobs[program], wide, leaves, rounds, t, state, _TASK_SECONDS)
             answer = self._run_task(task, {}, stop) or self._run_task(task, self._large.arrays, stop)
             if answer is None:
                 return
             first = int(np.searchsorted(rounds, t, side="right"))
-            t, state, values = answer
+            t, state, values, device = answer
+            used.add(device)
             yield Chunk(t, state.copy, slice(first, first + values["regret"].shape[1]), values)
 
     def _packed(self, setups: list[Setup]) -> bytes | list[Setup]:

@@ -16,9 +16,9 @@ Batch = TypeVar("Batch")
 _GRACE_SECONDS = 0.5
 
 
-def devices() -> list[jax.Device]:
-    """The device of each worker thread. There is one thread per core on a CPU, and otherwise one per device."""
-    local = local_devices()
+def devices(wide: bool) -> list[jax.Device]:
+    """The device of each thread, for work that is `wide` or not. There is one per core of a CPU, or one per device."""
+    local = local_devices(wide)
     if local[0].platform != "cpu":
         return local
     cores = loky.cpu_count()  # those that this process may use, within its container's quota

@@ -1,7 +1,7 @@
-"""The config of a joined result, and the check that one name has the same settings in all its parts."""
+"""Merging configs: those of joined results, in which a name must have the same settings, and those of devices."""
 
 import reprlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import xarray as xr
@@ -11,6 +11,18 @@ from jaxbandit.results.dimensions import Config
 
 _BY_METRIC = ("metrics", "better", "needs_same")
 _MERGED = ("env", "envs", "learners", "grid", "env_keys", *_BY_METRIC)
+
+
+def of_devices(cases: Iterable[tuple[str, Collection[Sequence[str]]]]) -> Config:
+    """The entries of a config for the devices. Each case has a name, and the platform and kind of its devices."""
+    names: dict[str, dict[str, None]] = {}
+    kinds = set()
+    for name, devices in cases:
+        for platform, kind in devices:
+            names.setdefault(platform, {})[name] = None
+            kinds.add(kind)
+    config: Config = {"backend": "+".join(sorted(names)), "devices": sorted(kinds)}
+    return config | {"by_backend": {key: list(names[key]) for key in sorted(names)}} if len(names) > 1 else config
 
 
 def joined(configs: Sequence[Config], datas: Sequence[xr.Dataset], shared: Mapping[str, Any], dim: str) -> Config:

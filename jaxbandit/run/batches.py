@@ -144,14 +144,18 @@ class Group:
         sizes = zip(self.columns, self.per_run, strict=True)
         return self.structure, tuple((own, column.shape[own:]) for column, own in sizes)
 
-    def width(self, runs: int, workers: int, hardware: Hardware) -> int:
-        """The width of this group's batches, if it has `runs` to play."""
+    @functools.cached_property
+    def footprint(self) -> widths.Footprint:
+        """The memory that one run uses."""
         program = self.program
         settings = sum(column[0].nbytes for column, own in zip(self.columns, self.per_run, strict=True) if own)
-        run = widths.Footprint(*program.working_bytes, program.state_bytes + settings, program.peak_bytes + settings)
-        horizon = self.horizon if program.state.stopped is None else None
+        return widths.Footprint(*program.working_bytes, program.state_bytes + settings, program.peak_bytes + settings)
+
+    def width(self, runs: int, workers: int, hardware: Hardware) -> int:
+        """The width of this group's batches, if it has `runs` to play."""
+        horizon = self.horizon if self.program.state.stopped is None else None
         # Avoid padding if the user would see it, in what a callback prints or in a debugger.
-        return widths.width(runs, horizon, run, workers, hardware, pad=not program.traced.hidden)
+        return widths.width(runs, horizon, self.footprint, workers, hardware, pad=not self.program.traced.hidden)
 
     def batches(self, seeds: np.ndarray, width: int, done: np.ndarray) -> Iterator[Batch]:
         """Batches of all the runs that have rounds left. `done` has the rounds played, by case and seed."""

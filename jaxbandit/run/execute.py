@@ -15,16 +15,16 @@ from typing import TYPE_CHECKING
 import jax
 import numpy as np
 
-from jaxbandit.backend import chunks, stopping
-from jaxbandit.backend.devices import Hardware
+from jaxbandit.backend import chunks, devices, stopping
 from jaxbandit.cluster import workers
 from jaxbandit.cluster.remote import Remote, checked_executor
 from jaxbandit.engine import memory
-from jaxbandit.results import ranking
+from jaxbandit.results import configs, ranking
 from jaxbandit.run import arguments
 from jaxbandit.run.batches import Batch, Group, groups_of, interleaved
 from jaxbandit.run.diagnosis import explain, warn_of_unstopped
 from jaxbandit.run.grid import Case
+from jaxbandit.run.places import Places
 from jaxbandit.run.progress import progress_bar
 from jaxbandit.run.records import FinalStates, Records
 from jaxbandit.run.storing import Stored
@@ -75,14 +75,15 @@ class Runner:
         self._progress = progress
         self._executor = None if executor is None else checked_executor(executor)
         self._store = None if store is None else Store(store)
-        self._widths: dict[Hashable, int] = {}  # so that a later stage with fewer runs reuses a compilation
+        self._widths: dict[Hashable, int] = {}
         self._counts = dict.fromkeys(("reused", "resumed", "simulated", "rounds_simulated"), 0)
         self._notes: list[str] = []
+        self._devices: dict[str, object] = {}
 
     @property
     def config(self) -> dict[str, object]:
-        """How the store has been used so far, for `Result.config`."""
-        return {"store": self._counts | {"notes": list(self._notes)}} if self._store else {}
+        """How the store has been used so far, and which devices played the last stage, for `Result.config`."""
+        return self._devices | ({"store": self._counts | {"notes": list(self._notes)}} if self._store else {})
 
     def execute(
         self,
@@ -96,35 +97,42 @@ class Runner:
         reacts = np.zeros((len(cases), 1, 1), bool)
         for group in groups:
             reacts[group.cases] = group.reacts
-        records = self._execute(cases, groups, seeds, rounds, finals)
+        arguments.check_records(len(cases) * len(seeds), len(rounds))
+        records = Records(groups, len(seeds), len(rounds))
+        seed_array, stops = np.asarray(seeds, np.int64), np.asarray(rounds, np.int64)
+        stored = Stored(self._store, cases, groups, seed_array, stops) if self._store else None
+        if stored:
+            stored.load(records, finals)
+            self._report(stored, cases, any(group.program.state.stopped is not None for group in groups))
+        self._play(cases, groups, seed_array, stops, records, finals, stored)
+        if stored:
+            stored.bundle(records)
+        self._devices = configs.of_devices(zip((case.name for case in cases), records.devices, strict=True))
         warn_of_unstopped(cases, records, rounds)
         records.values |= ranking.reactions(records.values["regret"], reacts)
         return records
 
-    def _execute(
+    def _play(
         self,
         cases: Sequence[Case],
         groups: Sequence[Group],
-        seeds: Sequence[int],
-        rounds: Sequence[int],
+        seeds: np.ndarray,
+        stops: np.ndarray,
+        records: Records,
         finals: FinalStates | None,
-    ) -> Records:
-        arguments.check_records(len(cases) * len(seeds), len(rounds))
-        records = Records(groups, len(seeds), len(rounds))
-        seed_array, stops = np.asarray(seeds, np.int64), np.asarray(rounds, np.int64)
-        horizons = np.array([[case.horizon] for case in cases])
-        stored = Stored(self._store, cases, groups, seed_array, stops) if self._store else None
-        if stored:
-            stored.load(records, finals)
-            self._report(stored, horizons, any(group.program.state.stopped is not None for group in groups))
+        stored: Stored | None,
+    ) -> None:
         done = stored.done if stored else np.zeros((len(cases), len(seeds)), np.int64)
         groups = [group for group in groups if done[group.cases].min() < group.horizon]
         if not groups:
-            return records
+            return
         remote = None if self._executor is None else _remote(self._executor, groups, verify=stored is not None)
+        places, place_of, queues = Places(remote, self._widths), {}, {}
         # Groups that share a program use the width that suits the longest horizon.
-        widths = {g: self._width(g, done[g.cases], stored, remote) for g in sorted(groups, key=lambda g: -g.horizon)}
-        batches = interleaved([group.batches(seed_array, widths[group], done) for group in groups])
+        for group in sorted(groups, key=lambda group: -group.horizon):
+            own, used = done[group.cases], stored.widths(group) if stored else ()
+            place_of[group], width = places.choose(group, own.size, int((own < group.horizon).sum()), used)
+            queues[group] = group.batches(seeds, width, done)
         counts: collections.deque[tuple[int, int]] = collections.deque()  # rounds played, and rounds that a stop saved
 
         def work(batch: Batch, device: jax.Device | None, stop: threading.Event) -> None:
@@ -133,9 +141,14 @@ class Runner:
             t, due = 0 if state is None else batch.t, time.monotonic() + _CHECKPOINT_SECONDS
             job = program, batch.settings, stops[stops <= horizon]
             left = (horizon - t) * len(batch.cases)
+            used = set() if device is None else {devices.name_of(device)}
             with program.context.applied():
                 try:
-                    for chunk in remote.play(*job, t, state, stop) if remote else stopping.play(*job, device, t, state):
+                    for chunk in (
+                        remote.play(*job, t, state, place_of[batch.group].wide, used, stop)
+                        if remote
+                        else stopping.play(*job, device, t, state)
+                    ):
                         records.put(batch.cases, batch.seeds, chunk.points, chunk.values)
                         saved = functools.cache(chunk.state)
                         ends = batch.last_rounds(saved)
@@ -145,14 +158,16 @@ class Runner:
                         t, ending, now = chunk.t, stop.is_set(), time.monotonic()
                         if finals and t == horizon:
                             finals.put(batch.cases, batch.seeds, saved())
+                        if t == horizon:
+                            records.played_on(batch.cases, used)
                         if stored and (ending or t == horizon or now >= due):
-                            stored.save(batch, t, records, saved())
+                            stored.save(batch, t, records, saved(), used)
                             due = now + max(_CHECKPOINT_SECONDS, _PLAY_PER_SAVE * (time.monotonic() - now))
                         if ending:
                             return
                 except chunks.RunFailedError as failure:
                     run = min(failure.run, len(batch.cases) - 1)
-                    raise explain(failure, cases[batch.cases[run]], seeds[batch.seeds[run]]) from None
+                    raise explain(failure, cases[batch.cases[run]], int(seeds[batch.seeds[run]])) from None
 
         def tick() -> None:
             new = [counts.popleft() for _ in range(len(counts))]
@@ -162,28 +177,15 @@ class Runner:
             bar.update(played)
 
         fitting = max(1, memory.budget() // max(group.program.peak_bytes for group in groups))
-        with (
-            remote.sharing() if remote else contextlib.nullcontext(),
-            progress_bar(int((horizons - done).sum()), self._progress) as bar,
-        ):
-            workers.run_all(batches, [None] * remote.slots if remote else workers.devices()[:fitting], work, tick)
-        return records
+        total = sum(int((group.horizon - done[group.cases]).sum()) for group in groups)
+        with remote.sharing() if remote else contextlib.nullcontext(), progress_bar(total, self._progress) as bar:
+            for place in dict.fromkeys(place_of.values()):
+                batches = interleaved([queues[group] for group in groups if place_of[group] == place])
+                workers.run_all(batches, place.slots if remote else place.slots[:fitting], work, tick)
 
-    def _width(self, group: Group, done: np.ndarray, stored: Stored | None, remote: Remote | None) -> int:
-        """Choose the width that the call would have without a store, unless it only adds a few runs to stored ones.
-
-        The width can change the last bit of a sum, so a call that resumes its own work must keep the same width.
-        """
-        where = (remote.workers, remote.hardware) if remote else (len(workers.devices()), Hardware.current())
-        whole = self._widths.setdefault(group.shape, group.width(done.size, *where))
-        left = int((done < group.horizon).sum())
-        if stored is None or left == done.size:
-            return whole
-        used = set().union(*(stored.widths[case] for case in group.cases))
-        return whole if whole in used else min(whole, group.width(left, *where))
-
-    def _report(self, stored: Stored, horizons: np.ndarray, can_stop: bool) -> None:
+    def _report(self, stored: Stored, cases: Sequence[Case], can_stop: bool) -> None:
         """Count the runs that the store already has, and print that before the work starts."""
+        horizons = np.array([[case.horizon] for case in cases])
         assert self._store is not None
         reused, new = int((stored.done == horizons).sum()), int((stored.done == 0).sum())
         counts = {"reused": reused, "resumed": stored.done.size - reused - new, "simulated": new}

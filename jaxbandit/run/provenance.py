@@ -11,7 +11,6 @@ import jax
 import jaxlib
 import numpy as np
 
-from jaxbandit.backend import devices
 from jaxbandit.backend.engines import Context
 from jaxbandit.core.component import Component, settings
 from jaxbandit.protocols import Metric
@@ -63,7 +62,7 @@ def of_metrics(metrics: Mapping[str, Metric]) -> dict[str, object]:
 
 
 def software() -> dict[str, object]:
-    """The versions and the backend that the numbers came from."""
+    """The versions and the engine that the numbers came from."""
     import xarray
 
     packages = {package.__name__: package.__version__ for package in (jax, jaxlib, np, xarray)}
@@ -71,6 +70,4 @@ def software() -> dict[str, object]:
         "versions": {"jaxbandit": __version__, "python": platform.python_version(), **packages},
         "engine": Context.current().engine.name,
         "precision": jax.dtypes.canonicalize_dtype(float).name,
-        "backend": devices.local()[0].platform,
-        "devices": [device.device_kind for device in devices.local()],
     }

@@ -15,6 +15,8 @@ from jaxbandit.run import arguments
 from jaxbandit.run.batches import Group
 from jaxbandit.typing import State
 
+Index = int | slice | np.ndarray
+
 
 def shapes_of(group: Group) -> dict[str, tuple[int, ...]]:
     """The shape of each of a group's variables, for one run and one round."""
@@ -51,6 +53,7 @@ class Records:
     Attributes:
         values: Each variable, of shape (cases, seeds, rounds, ...). It is NaN where a case has no such entry.
         dims: The names of each variable's dimensions after the rounds.
+        devices: For each case, the names of the devices that played it.
     """
 
     def __init__(self, groups: Sequence[Group], seeds: int, points: int) -> None:
@@ -59,6 +62,7 @@ class Records:
         shapes = {name: tuple(lengths[dim] for dim in dims) for name, dims in self.dims.items()}
         arguments.check_records(cases * seeds, points, sum(map(math.prod, shapes.values())))
         one_horizon, own = len({group.horizon for group in groups}) == 1, list(map(shapes_of, groups))
+        self.devices: list[set[tuple[str, str]]] = [set() for _ in range(cases)]
         self.values = {}
         for name, shape in shapes.items():
             if one_horizon and all(each.get(name) == shape for each in own):
@@ -67,20 +71,25 @@ class Records:
             else:
                 self.values[name] = np.full((cases, seeds, points, *shape), np.nan)
 
-    def put(self, cases: int | np.ndarray, seeds: np.ndarray, points: slice, values: Mapping[str, np.ndarray]) -> None:
+    def put(self, cases: Index, seeds: Index, points: slice, values: Mapping[str, np.ndarray]) -> None:
         """Fill in the records of some runs. Any extra rows in `values` are padding, and are ignored."""
         for name, rows in values.items():
-            self.values[name][_cells(cases, seeds, points, rows.shape[2:])] = rows[: len(seeds)]
+            own = rows.shape[rows.ndim - len(self.dims[name]) :]
+            unpadded = rows[: len(seeds)] if isinstance(seeds, np.ndarray) else rows
+            self.values[name][_cells(cases, seeds, points, own)] = unpadded
 
-    def get(self, group: Group, case: int, seeds: np.ndarray, points: int) -> dict[str, np.ndarray]:
-        """The first `points` recorded rounds of some runs of one case, in the shapes that its `group` uses."""
+    def played_on(self, cases: np.ndarray, devices: set[tuple[str, str]]) -> None:
+        """Note that runs of `cases` were played on `devices`."""
+        for case in set(cases.tolist()):
+            self.devices[case] |= devices
+
+    def get(self, group: Group, cases: Index, seeds: Index, points: int) -> dict[str, np.ndarray]:
+        """The first `points` recorded rounds of some runs, in the shapes that their `group` uses."""
         shapes = shapes_of(group).items()
-        return {name: self.values[name][_cells(case, seeds, slice(points), shape)] for name, shape in shapes}
+        return {name: self.values[name][_cells(cases, seeds, slice(points), shape)] for name, shape in shapes}
 
 
-def _cells(
-    cases: int | np.ndarray, seeds: np.ndarray, points: slice, shape: tuple[int, ...]
-) -> tuple[int | np.ndarray | slice, ...]:
+def _cells(cases: Index, seeds: Index, points: slice, shape: tuple[int, ...]) -> tuple[Index, ...]:
     return cases, seeds, points, *map(slice, shape)
 
 

@@ -58,7 +58,7 @@ def simulate(
         store: A folder in which to save runs and checkpoints. A later call with the same folder computes only what is
             missing.
         executor: A `dask.distributed.Client` or a `concurrent.futures` executor to run on. By default, the runs use all
-            the cores or devices of this machine.
+            the cores of this machine, or its GPUs if there are enough runs.
 
     Returns:
         For each seed and recorded round: the cumulative `regret` and `reward`, the number of `optimal` pulls, and any

@@ -35,6 +35,11 @@ class Footprint(NamedTuple):
     kept: int
     peak: int
 
+    @property
+    def work(self) -> int:
+        """The cost of a round, in bytes processed. Even the smallest state needs random numbers and totals."""
+        return max(self.round, _LEAST_ROUND_BYTES)
+
 
 def _widest(run: Footprint, workers: int, hardware: Hardware, on_cpu: int) -> int:
     if hardware.platform != "cpu":
@@ -59,7 +64,7 @@ def width(runs: int, horizon: int | None, run: Footprint, workers: int, hardware
     If `pad` is false, add only as many runs as are needed to give every worker the same share. `horizon` is None
     if the runs can stop. Those count as one round long, since they move to a narrower batch if they take long.
     """
-    work = (horizon or 1) * max(run.round, _LEAST_ROUND_BYTES)
+    work = (horizon or 1) * run.work
     # 256 runs make the fixed cost of a round negligible, but not that of a batch.
     on_cpu = 1024 if horizon and work <= _SHORT_BYTES and runs >= 2**14 else 256
     widest = _widest(run, workers, hardware, on_cpu)

@@ -40,6 +40,12 @@ class RunFile(NamedTuple):
     state: list[np.ndarray]
 
 
+def selection(indices: np.ndarray) -> np.ndarray | slice:
+    """`indices` as a slice if they are consecutive, so that indexing with them makes no copy."""
+    consecutive = len(indices) and (indices[1:] - indices[:-1] == 1).all()
+    return slice(indices[0], indices[-1] + 1) if consecutive else indices
+
+
 def claim(folder: object) -> Path:
     """Return the path of the store in `folder`.
 

@@ -8,8 +8,10 @@ A file that another program holds open never ends a call: at worst, its runs are
 import collections
 import contextlib
 import os
+import re
 import threading
 import time
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,6 +24,7 @@ from jaxbandit.support.digests import digest
 from jaxbandit.support.warn import warn
 
 _ABANDONED_SECONDS = 3600
+_TEMPORARY = re.compile(r"\.[0-9a-f]{16}[-\w]+\.npz\..+\.tmp")
 
 
 class Identity(NamedTuple):
@@ -36,7 +39,6 @@ class Identity(NamedTuple):
         prepared: The digest of the settings after they were prepared for the horizon.
         metrics: The names of the metrics.
         dims: The names of the dimensions of each variable that is an array.
-        config: The full settings, for a reader who does not have the code.
     """
 
     subfolder: str
@@ -46,7 +48,6 @@ class Identity(NamedTuple):
     prepared: str
     metrics: list[str]
     dims: dict[str, list[str]]
-    config: dict[str, object]
 
 
 class Found(NamedTuple):
@@ -57,14 +58,14 @@ class Found(NamedTuple):
         runs: Their positions among the requested seeds.
         t: The round that they have reached, at most the horizon.
         records: Each variable at the requested rounds, up to `t`.
-        width: The width of the batch that played them.
+        about: The file's description of them.
     """
 
     path: Path
     runs: np.ndarray
     t: int
     records: dict[str, np.ndarray]
-    width: int
+    about: dict[str, Any]
 
 
 class _Checkpoint(NamedTuple):
@@ -93,31 +94,32 @@ class Store:
         for path in own:
             if not missing.any() and all(each.t == horizon for each in found):
                 break
-            run_file = _opened(path)
+            run_file = opened(path)
             if run_file is None or run_file.about["fingerprint"] != identity.fingerprint:
                 continue
             self._track(path, run_file)
             _, runs, rows = np.intersect1d(seeds, run_file.seeds, assume_unique=True, return_indices=True)
             runs, rows = runs[missing[runs]], rows[missing[runs]]
             wanted = rounds[rounds <= run_file.t]
-            if len(missed := np.setdiff1d(wanted, run_file.rounds, assume_unique=True)):
+            points = np.searchsorted(run_file.rounds, wanted)
+            if len(missed := wanted[np.append(run_file.rounds, 0)[points] != wanted]):
                 skipped[f"round {missed[0]:,} was never recorded"] = runs
             elif with_state and run_file.t > horizon:
                 skipped[f"its state after round {horizon:,} was not kept"] = runs
             elif (with_state or run_file.t < horizon) and run_file.about["layout"] != identity.layout:
                 skipped["its state was saved with buffer sizes for another grid"] = runs
             elif len(runs):
-                cells = np.ix_(rows, np.searchsorted(run_file.rounds, wanted))
-                records = {name: values[cells] for name, values in run_file.records.items()}
-                found.append(Found(path, runs, min(run_file.t, horizon), records, run_file.about["width"]))
+                some_rows, some_points = files.selection(rows), files.selection(points)
+                records = {name: values[some_rows][:, some_points] for name, values in run_file.records.items()}
+                found.append(Found(path, runs, min(run_file.t, horizon), records, run_file.about))
                 missing[runs] = False
-        if paths and not own and (latest := _opened(max(paths, key=_modified))):
+        if paths and not own and (latest := opened(max(paths, key=_modified))):
             return [], [_difference(identity, horizon, latest.about)]
         return found, [reason for reason, runs in skipped.items() if missing[runs].any()]
 
     def state(self, path: Path, seeds: np.ndarray, layout: str) -> list[np.ndarray] | None:
         """The saved state of `seeds`, or None if the file was removed or changed after it was found."""
-        run_file = _opened(path)
+        run_file = opened(path)
         if run_file is None or run_file.about["layout"] != layout:
             return None
         order = np.argsort(run_file.seeds)
@@ -164,14 +166,21 @@ def _difference(identity: Identity, horizon: int, stored: dict[str, Any]) -> str
 
 
 def _run_files(folder: Path) -> list[Path]:
-    """The run files in a subfolder, latest round first. Temporary files that a killed process left are removed."""
-    reached = {}
-    for path in sorted(folder.glob("*")):
-        if match := NAME.fullmatch(path.name):
-            reached[path] = int(match[1])
-        elif NAME.match(path.name, 1) and path.suffix == ".tmp" and _abandoned(path) and remove(path):
-            warn(f"{path} was left half written, and has been removed")
+    """The run files in a subfolder, latest round first."""
+    try:
+        paths = sorted(folder.iterdir())
+    except (FileNotFoundError, PermissionError):
+        return []
+    remove_abandoned(paths)
+    reached = {path: int(match[1]) for path in paths if (match := NAME.fullmatch(path.name))}
     return sorted(reached, key=lambda path: -reached[path])
+
+
+def remove_abandoned(paths: Iterable[Path]) -> None:
+    """Remove the temporary files among `paths` that a killed process left."""
+    for path in paths:
+        if _TEMPORARY.fullmatch(path.name) and _abandoned(path) and remove(path):
+            warn(f"{path} was left half written, and has been removed")
 
 
 def _modified(path: Path) -> float:
@@ -186,7 +195,7 @@ def _abandoned(path: Path) -> bool:
     return 0 < _modified(path) < time.time() - _ABANDONED_SECONDS
 
 
-def _opened(path: Path) -> RunFile | None:
+def opened(path: Path) -> RunFile | None:
     """Read a run file. Return None if it is damaged or locked, or if another process has replaced it."""
     try:
         return patiently(lambda: files.read(path))
@@ -197,7 +206,7 @@ def _opened(path: Path) -> RunFile | None:
         return None
     except files.DamagedFileError as error:
         aside = path.with_suffix(".damaged")
-        warn(f"{path} is damaged ({error}); renaming it {aside.name} and recomputing its runs")
+        warn(f"{path} is damaged ({error}); renaming it {aside.name} and recomputing the runs that only it had")
         with contextlib.suppress(FileNotFoundError, PermissionError):
             path.replace(aside)
         return None

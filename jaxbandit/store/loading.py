@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from jaxbandit import results
-from jaxbandit.results import Result, ranking
+from jaxbandit.results import Result, configs, ranking
 from jaxbandit.store import files
 from jaxbandit.store.files import RunFile
 from jaxbandit.support.digests import digest
@@ -65,4 +65,6 @@ def _result(subfolder: str, group: list[RunFile]) -> Result:
     learner, env, *_ = *subfolder.split("-"), None
     config = about.get("config", {"env": env, "learners": {learner: {}}})
     config = config | {"horizon": int(rounds[-1]), "fingerprint": about["fingerprint"]}
+    if "devices" in about:  # older files have these entries in their config
+        config |= configs.of_devices((subfolder, part.about["devices"]) for part in group)
     return Result._from_arrays(records, {"seed": seeds.tolist(), "t": rounds.tolist()}, config, about.get("dims"))

@@ -1,5 +1,6 @@
 """An .npz file of arrays, with a JSON header and a checksum. Nothing in it is pickled."""
 
+import functools
 import io
 import json
 import zipfile
@@ -37,7 +38,7 @@ def read(content: bytes, check_format: Callable[[Header], None]) -> tuple[Header
     """The header and the arrays. `check_format` gets the header first, because a newer format may change the rest."""
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            members = {name.removesuffix(".npy"): io.BytesIO(archive.read(name)) for name in archive.namelist()}
+            members = {name.removesuffix(".npy"): archive.read(name) for name in archive.namelist()}
         header = json.loads(_array(members["header"]).tobytes()) if "header" in members else None
     except MemoryError:
         raise
@@ -54,6 +55,15 @@ def read(content: bytes, check_format: Callable[[Header], None]) -> tuple[Header
     return header, arrays
 
 
-def _array(member: io.BytesIO) -> NDArray:
-    member.seek(0)
-    return np.lib.format.read_array(member, allow_pickle=False)
+def _array(member: bytes) -> NDArray:
+    """The array in a .npy file, as a read-only view. NumPy's own reader would copy it, and parse each header anew."""
+    start = 10 + int.from_bytes(member[8:10], "little")
+    shape, is_fortran, dtype = _layout(member[:start])
+    return np.frombuffer(member, dtype, offset=start).reshape(shape, order="F" if is_fortran else "C")
+
+
+@functools.lru_cache(1024)
+def _layout(header: bytes) -> tuple[tuple[int, ...], bool, np.dtype]:
+    file = io.BytesIO(header)
+    np.lib.format.read_magic(file)
+    return np.lib.format.read_array_header_1_0(file)

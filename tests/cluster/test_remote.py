@@ -189,7 +189,7 @@ def watched(program, settings, rounds, device, *args):
     return play(program, settings, rounds, device, *args)
 
 chunks.play, both = watched, threading.Barrier(2)
-workers.devices = lambda devices=workers.devices: devices()[:2]
+workers.devices = lambda wide, devices=workers.devices: devices(wide)[:2]
 env = jb.envs.Bernoulli([0.4, 0.5, 0.6])
 jb.sweep(env, jb.learners.EpsilonGreedy(), {"epsilon": [0.1, 0.3]}, horizon=1000, seeds=3).save("two.nc")
 print(sorted(used))

@@ -1,8 +1,6 @@
-"""How wide a batch is, and on which device it runs."""
+"""How wide a batch is."""
 
 import itertools
-import subprocess
-import sys
 import types
 
 import jax.numpy as jnp
@@ -55,24 +53,6 @@ def test_an_accelerator_cuts_the_records_before_it_copies_them(monkeypatch):
     found = chunks._to_host(jnp.arange(512.0).reshape(256, 2), 3, types.SimpleNamespace(platform="gpu"))
     assert found.tolist() == [[0, 1], [2, 3], [4, 5]]
     assert len(found.base) == 4
-
-
-def test_the_default_device_is_used():
-    code = """
-import jax
-jax.config.update("jax_platforms", "cpu")
-jax.config.update("jax_num_cpu_devices", 2)
-import jaxbandit as jb
-from jaxbandit.backend import chunks
-play, used = chunks.play, set()
-chunks.play = lambda *args: used.add(args[3].id) or play(*args)
-env, learner = jb.envs.Bernoulli([0.1, 0.9]), jb.learners.Uniform()
-with jax.default_device(jax.devices()[1]):
-    jb.simulate(env, learner, horizon=10, seeds=200)
-    state = jb.Agent(jb.learners.UCB1(), env).state
-print(used, {device.id for device in state.pulls.devices()})
-"""
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "{1} {1}"
 
 
 @pytest.mark.parametrize(

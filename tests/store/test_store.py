@@ -1,11 +1,13 @@
 import errno
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
 import time
 import warnings
 from pathlib import Path
+from unittest import mock
 
 import jax
 import jax.numpy as jnp
@@ -69,6 +71,61 @@ def test_more_grid_values_and_learners_reuse_the_old(tmp_path):
     grown = sweep(tmp_path, baselines, [0.3, 0.2, 0.1])
     assert counts(grown) == (8, 0, 16)
     assert_same(grown, sweep(None, baselines, [0.3, 0.2, 0.1]))
+
+
+def grid(store, values=range(10), env=ENV, **changes):
+    options = {"horizon": 100, "seeds": 2, "record": 10} | changes
+    return jb.sweep(env, GREEDY, {"epsilon": [x / 20 for x in values]}, **options, store=store)
+
+
+@pytest.fixture
+def opened(monkeypatch):
+    """The folders of the files that are read."""
+    read, seen = files.read, []
+    monkeypatch.setattr(files, "read", lambda path: seen.append(path.parent.name) or read(path))
+    return seen
+
+
+def test_a_large_grid_is_read_from_one_file(tmp_path, opened):
+    grid(tmp_path)
+    for values, reused in ((range(10), 20), ([9, 3, 11, 4, 0, 1, 7, 8, 2], 16), ([11, 9, 8, 7, 4, 3, 2, 1], 16)):
+        opened.clear()
+        again = grid(tmp_path, values)
+        assert (counts(again), opened) == ((reused, 0, 2 * len(values) - reused), ["bundles"])
+        assert_same(again, grid(None, values))
+        assert again.config["backend"] == grid(None).config["backend"]
+    assert len(jb.load(tmp_path)) == 11
+
+
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [
+        ({"env": envs.Bernoulli([0.4, 0.5, 0.7])}, (0, 0, 20)),
+        ({"seeds": [0, 5]}, (10, 0, 10)),
+        ({"record": [15]}, (0, 0, 20)),
+        ({"horizon": 200}, (0, 20, 0)),
+        ({"keep_state": True}, (20, 0, 0)),
+    ],
+)
+def test_a_bundle_serves_only_the_same_runs(tmp_path, opened, change, expected):
+    grid(tmp_path)
+    changed = grid(tmp_path, **change)
+    assert counts(changed) == expected
+    assert "bundles" not in opened
+    assert_same(changed, grid(None, **change))
+
+
+def test_a_bundle_follows_the_run_files(tmp_path, monkeypatch):
+    first = grid(tmp_path)
+    (bundle,) = tmp_path.glob("bundles/*")
+    shutil.rmtree(min(tmp_path.glob("Epsilon*")))
+    assert counts(grid(tmp_path)) == (18, 0, 2)
+    bundle.write_bytes(bundle.read_bytes()[:-1000])
+    with pytest.warns(UserWarning, match=f"{bundle.name} is damaged"):
+        assert_same(grid(tmp_path), first)
+    bundle.unlink()  # it was written again
+    monkeypatch.setattr(files, "write", mock.Mock(side_effect=OSError(errno.EROFS, "Read-only file system")))
+    assert counts(grid(tmp_path)) == (20, 0, 0)
 
 
 def test_a_longer_horizon_goes_on_and_a_shorter_one_is_read(tmp_path):
@@ -180,6 +237,16 @@ def test_a_global_changed_in_a_live_process_reaches_the_compiled_program(tmp_pat
     assert after.data["optimal"].max() < 40 < before.data["optimal"].max()  # a huge bonus plays the arms in turn
 
 
+def test_a_bundle_of_older_code_is_not_served(tmp_path):
+    module = defined(MINE)
+    means = {"means": [[0.4, 0.5, x / 10] for x in range(8)]}
+    for bonus in (1.0, 30.0):
+        module["BONUS"] = bonus
+        result = jb.sweep(ENV, module["Mine"](), means, horizon=100, seeds=1, store=tmp_path)
+        assert counts(result) == (0, 0, 8)
+    assert len(list(tmp_path.glob("bundles/*"))) == 2
+
+
 def test_a_changed_setting_or_one_cell_of_data_is_not_served(tmp_path):
     run(tmp_path)
     assert counts(run(tmp_path, learners.EpsilonGreedy(0.1001))) == (0, 0, 4)
@@ -269,7 +336,7 @@ def test_a_resumed_call_keeps_its_width_and_a_grown_one_shares_out_its_new_runs(
     def widths():
         return sorted(files.read(path).about["width"] for path in tmp_path.glob("*/*.npz"))
 
-    monkeypatch.setattr(workers, "devices", lambda: jax.devices()[:1] * 2)
+    monkeypatch.setattr(workers, "devices", lambda wide: jax.devices()[:1] * 2)
     monkeypatch.setattr("jaxbandit.run.widths._CHEAP_PADDING", -1)  # as in a long job
     run(tmp_path, seeds=8)
     min(tmp_path.glob("*/*.npz")).unlink()
