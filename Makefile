@@ -5,7 +5,7 @@ BIN = $(VENV)/bin
 # The tests start many processes, and each would compile the sources again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: h100 gpu figures lab test modes manual lint package oldest docs public-api notebooks newest
+.PHONY: h100 h100-newest gpu figures lab test modes manual lint package oldest docs public-api notebooks newest
 
 figures: $(VENV)/.installed-core
 	$(BIN)/jaxbandit reproduce --out figures
@@ -36,6 +36,10 @@ h100: $(VENV)/.installed-test
 	{ test -d $$cuda || $(BIN)/python -m pip install --quiet --no-deps --no-compile --target $$cuda \
 	  jax-cuda12-plugin==$$version jax-cuda12-pjrt==$$version nvidia-cuda-nvcc-cu12 nvidia-cuda-runtime-cu12; } && \
 	JAX_PLATFORMS=cpu PYTHONPATH=$$cuda $(BIN)/pytest -q -m h100 tests/gpu
+
+# The same on the newest JAX, after `make newest`. As a target, it can run beside the others.
+h100-newest:
+	$(MAKE) VENV=.venv-newest h100
 
 gpu: $(VENV)/.installed-test $(VENV)/.installed-cuda12
 	$(BIN)/python experiments/benchmark_gpu.py

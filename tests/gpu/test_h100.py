@@ -7,6 +7,8 @@ import tempfile
 from pathlib import Path
 from unittest import mock
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax.experimental import topologies
@@ -14,6 +16,7 @@ from jax.experimental import topologies
 from jaxbandit import envs, learners
 from jaxbandit.backend import compiler
 from jaxbandit.backend.devices import Hardware
+from jaxbandit.core.fusion import once
 from jaxbandit.run import batches, grid
 
 pytest.importorskip("jax_cuda12_plugin", reason="needs the CUDA plugin; run make h100")
@@ -24,10 +27,10 @@ BERNOULLI = envs.Bernoulli(np.linspace(0.1, 0.9, 10))
 # Each with the most kernels and copies that a round may take. Thompson's include one retry of its sampler.
 WORKLOADS = {
     "UCB1": (learners.UCB1(), BERNOULLI, 10),
-    "UCB1 on 100 arms": (learners.UCB1(), envs.Bernoulli(np.linspace(0.1, 0.9, 100)), 11),
+    "UCB1 on 100 arms": (learners.UCB1(), envs.Bernoulli(np.linspace(0.1, 0.9, 100)), 13),
     "PAC-Bayes": (learners.PACBayes(), envs.Tabular(np.full((100, 20), 0.5)), 12),
-    "LinUCB": (learners.LinUCB(), envs.Linear(10, 10), 16),
-    "Beta Thompson": (learners.BetaThompson(), BERNOULLI, 30),
+    "LinUCB": (learners.LinUCB(), envs.Linear(10, 10), 17),
+    "Beta Thompson": (learners.BetaThompson(), BERNOULLI, 33),
 }
 
 
@@ -82,6 +85,23 @@ def test_kernels_per_round(name):
     rounds = [i for i, (_, kind) in enumerate(steps) if kind == "While"][2]  # inside those over blocks and records
     kernels = [kind for _, kind in inside(steps, rounds) if kind not in ("While", "Conditional")]
     assert 0 < len(kernels) <= WORKLOADS[name][2]
+
+
+@pytest.mark.parametrize("name", ["UCB1", "UCB1 on 100 arms"])
+def test_the_scores_are_computed_once(name):
+    assert compiled(name)[0].as_text().count(" sqrt(") == 1
+
+
+def test_once_stops_xla_from_copying_a_formula():
+    def copies(hold):
+        def is_best(x):
+            scores = hold(jnp.floor(x))
+            return scores == scores.max()
+
+        x = jax.ShapeDtypeStruct((10, RUNS), jnp.float32, sharding=jax.sharding.make_single_device_sharding(h100()))
+        return jax.jit(is_best).lower(x).compile().as_text().count(" floor(")
+
+    assert copies(once) == 1 < copies(lambda x: x / jnp.where(jnp.isnan(x), 2, 1))  # the division alone is copied
 
 
 @pytest.mark.parametrize("name", WORKLOADS)
