@@ -9,7 +9,7 @@ from pathlib import Path
 from benchmarks import report
 from benchmarks.measure import Bench
 from benchmarks.options import parsed
-from benchmarks.programs import SHARED_GPU, gpu_name
+from benchmarks.programs import ON_GPU, SHARED_GPU, gpu_name
 from benchmarks.workloads import GPU_WORKLOADS, WORKLOADS
 
 TESTS = [sys.executable, "-m", "pytest", "-q", "-n", "4", "--dist", "worksteal", "-m", "not manual and not h100"]
@@ -27,7 +27,7 @@ def main() -> int:
         )
     options.out.mkdir(parents=True, exist_ok=True)
     root = Path(__file__).parents[1]
-    status = 0 if options.skip_tests else subprocess.call(TESTS, cwd=root, env=os.environ | SHARED_GPU)
+    status = 0 if options.skip_tests else subprocess.call(TESTS, cwd=root, env=os.environ | SHARED_GPU | ON_GPU)
     tests = "were not run" if options.skip_tests else "**failed**" if status else "passed"
 
     bench = Bench(options.out, options.repeats, options.scale)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from timing import checkout
 
 from benchmarks.install import Peers
-from benchmarks.programs import ANY_BACKEND, CORES, CPU_ONLY, Program, ProgramError, Worker, in_c
+from benchmarks.programs import ANY_BACKEND, CORES, CPU_ONLY, ON_GPU, Program, ProgramError, Worker, in_c
 from benchmarks.rows import Row
 from benchmarks.workloads import GPU_ROUNDS, GPU_RUNS, RELEASE, ROUNDS, Entry, Job, Workload, job_of
 
@@ -105,7 +105,8 @@ class Bench:
         if entry.package and entry.package in self.peers.missing:
             row.problem = f"missing: {self.peers.missing[entry.package]}"
         python = self.peers.python if entry.package else sys.executable
-        variables = (ANY_BACKEND if entry.role == "gpu" else CPU_ONLY) | (self.earlier if entry.earlier else {})
+        backend = ANY_BACKEND | ON_GPU if entry.role == "gpu" else CPU_ONLY
+        variables = backend | (self.earlier if entry.earlier else {})
         return Player(row, workers(cores, variables, python).program(entry.maker), job)
 
     def play(self, players: Sequence[Player]) -> list[Row]:

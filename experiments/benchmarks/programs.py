@@ -22,6 +22,7 @@ _THIS_TREE = {"PYTHONPATH": str(Path(__file__).resolve().parents[2])}  # whichev
 # A cache on disk would make cold calls warm.
 ANY_BACKEND = {**SHARED_GPU, **_THIS_TREE, "JAXBANDIT_CACHE": "off", "JAX_ENABLE_COMPILATION_CACHE": "false"}
 CPU_ONLY = {**ANY_BACKEND, "JAX_PLATFORMS": "cpu"}
+ON_GPU = {"JAX_DEFAULT_DEVICE": "gpu"}  # otherwise jaxbandit plays a few runs on the CPU
 IN_C = ("ucb1", "thompson", "linucb", "pacbayes")
 
 Program = Callable[[Job], Reply]

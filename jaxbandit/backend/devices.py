@@ -8,7 +8,7 @@ import jax
 WIDE_BYTES = 2**19
 """The bytes of state that one core of a CPU processes in the time that a GPU needs to launch the kernels of a round.
 
-This is an estimate, which no GPU has confirmed. `experiments/benchmark_gpu.py` measures it.
+This is an estimate, which no GPU has confirmed. `make gpu` prints the speeds from which to set it.
 """
 
 

@@ -197,7 +197,10 @@ print(sorted(used))
 
 
 def test_two_devices_equal_one(tmp_path):
-    assert run_script(DEVICES, tmp_path, JAX_NUM_CPU_DEVICES="2", JAX_PLATFORMS="cpu") == [0, 1]
+    assert run_script(DEVICES, tmp_path, JAX_NUM_CPU_DEVICES="2", JAX_PLATFORMS="cpu", JAX_DEFAULT_DEVICE="cpu") == [
+        0,
+        1,
+    ]
     xr.testing.assert_equal(jb.load(tmp_path / "two.nc").data, study().data)
 
 

@@ -29,7 +29,8 @@ def machine(monkeypatch):
 
     monkeypatch.setattr(jax, "local_devices", local_devices)
     monkeypatch.setattr("loky.cpu_count", lambda: 16)
-    return platforms
+    with jax.default_device(None):  # `make gpu` sets one
+        yield platforms
 
 
 @pytest.fixture
@@ -84,6 +85,7 @@ import json, sys
 from concurrent.futures import ThreadPoolExecutor
 import jax
 jax.config.update("jax_platforms", "cpu")
+jax.config.update("jax_default_device", None)
 jax.config.update("jax_num_cpu_devices", 2)
 import jaxbandit as jb
 from jaxbandit.backend import chunks, devices
