@@ -13,23 +13,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from benchmarks.logs import ARMS, NUMBERS, decisions
 
 from jaxbandit import data, offline
 
-ARMS = 20
-CONTEXTS = {"no context": [], "one category": ["segment"], "five numbers": [f"x{index}" for index in range(5)]}
-
-
-def decisions(rows: int) -> pd.DataFrame:
-    random = np.random.default_rng(0)
-    logging = np.linspace(1, 3, ARMS) / (2 * ARMS)
-    action = random.choice(ARMS, rows, p=logging)
-    return pd.DataFrame(random.normal(size=(rows, 5)).round(4), columns=CONTEXTS["five numbers"]).assign(
-        segment=random.choice(list("abcdefghij"), rows),
-        action=action,
-        reward=(random.random(rows) < 0.1 + action / 50).astype(int),
-        propensity=logging[action].round(6),
-    )
+CONTEXTS = {"no context": [], "one category": ["segment"], "five numbers": NUMBERS}
 
 
 def seconds(path: Path, context: list[str]) -> list[float]:

@@ -23,7 +23,7 @@ def late(job: Job) -> Timed:
 def window(job: Job) -> Timed:
     recent = learners.SlidingWindow(learners.UCB1(), job.size)
     env, learner = {
-        "stopping": lambda: (envs.Budgeted(MEANS, np.full(len(MEANS), 0.5), 0.45 * job.rounds), recent),
+        "stopping": lambda: (ENVS["budget"](job), recent),
         "slates": lambda: (ENVS["cascade"](job), recent),
         "contexts": lambda: (ENVS["seldin"](job), learners.PerContext(recent)),
         "restarts": lambda: (ENVS["piecewise"](job), learners.Restarting(recent, learners.CUSUM())),

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import math
 import statistics
 import subprocess
 import sys
@@ -15,9 +16,10 @@ from timing import checkout
 from benchmarks.install import Peers
 from benchmarks.programs import ANY_BACKEND, CORES, CPU_ONLY, ON_GPU, Program, ProgramError, Worker, in_c
 from benchmarks.rows import Row
-from benchmarks.workloads import GPU_ROUNDS, GPU_RUNS, RELEASE, ROUNDS, Entry, Job, Workload, job_of
+from benchmarks.workloads import FEW_REPEATS, GPU_ROUNDS, GPU_RUNS, RELEASE, ROUNDS, Entry, Job, Workload, job_of
 
 _TURN_SECONDS = 0.2
+_LACKING = ("failed: AttributeError", "failed: ImportError", "failed: TypeError")  # a name or an argument
 _SAVE_DIGITS = (
     "import sys, numpy, sklearn.datasets as s; d = s.load_digits(); numpy.savez(sys.argv[1], x=d.data, y=d.target)"
 )
@@ -29,11 +31,12 @@ class Player(NamedTuple):
     row: Row
     program: Program
     job: Job
+    warms: bool = True  # whether a first call prepares the later ones
 
     def cold(self) -> None:
         reply = self.program(self.job)
         if self.row.role != "c":
-            self.row.cold, self.row.megabytes = reply.wall, reply.megabytes
+            self.row.cold, self.row.cold_cpu, self.row.megabytes = reply.wall, reply.cpu, reply.megabytes
 
     def repeat(self, seconds: float) -> None:
         """The median of the calls that start within `seconds`, or of one."""
@@ -55,6 +58,10 @@ def reported(row: Row) -> Iterator[None]:
         yield
     except ProgramError as error:
         row.problem, row.cpu, row.wall = str(error), [], []
+        if row.earlier and row.problem.startswith(_LACKING):
+            row.problem = row.problem.replace("failed", "missing", 1)
+        elif error.log:
+            print(error.log, file=sys.stderr)
 
 
 def in_turns(players: Sequence[Player], repeats: int, seconds: float = 0) -> None:
@@ -78,6 +85,10 @@ class Bench:
         return max(2, round(size * self.scale))
 
     @property
+    def few(self) -> int:
+        return min(self.repeats, FEW_REPEATS)
+
+    @property
     def earlier(self) -> dict[str, str]:
         """The variables with which a worker imports the package as it was at `commit`."""
         return {"PYTHONPATH": str(checkout(self.commit))}
@@ -92,14 +103,14 @@ class Bench:
         entries += [Entry("jaxbandit, GPU", "gpu", "ours.built_in", runs) for runs in GPU_RUNS]
         return [row for entry in entries for row in self.rows(workload, [entry], GPU_ROUNDS)]
 
-    def player(self, name: str, entry: Entry, job: Job, workers: Callable[..., Worker]) -> Player:
-        """`workers` takes the arguments of `Worker`, and gives one that will be closed."""
+    def player(self, name: str, entry: Entry, job: Job, program: Callable[..., Program]) -> Player:
+        """`program` takes a maker and the arguments of `Worker`."""
         digits, job = self.folder / "digits.npz", job._replace(folder=str(self.folder))
         if job.env == "digits" and not digits.exists():  # saved apart, so scikit-learn is in no one's memory
             subprocess.run([sys.executable, "-c", _SAVE_DIGITS, digits], check=True)
         cores = len(CORES) if entry.role in ("all cores", "gpu") else 1
         label = f"{entry.label} at {self.commit}" if entry.earlier else entry.label
-        row = Row(name, label, entry.role, cores, job.runs, job.rounds, entry.differs)
+        row = Row(name, label, entry.role, cores, job.runs, job.rounds, entry.differs, entry.earlier)
         if entry.role == "c":
             return Player(row, in_c, job)
         if entry.package and entry.package in self.peers.missing:
@@ -107,23 +118,28 @@ class Bench:
         python = self.peers.python if entry.package else sys.executable
         backend = ANY_BACKEND | ON_GPU if entry.role == "gpu" else CPU_ONLY
         variables = backend | (self.earlier if entry.earlier else {})
-        return Player(row, workers(cores, variables, python).program(entry.maker), job)
+        return Player(row, program(entry.maker, cores, variables, python), job)
 
-    def play(self, players: Sequence[Player]) -> list[Row]:
-        """A first call of each, and then the repetitions."""
+    def play(self, players: Sequence[Player], patience: float = math.inf) -> list[Row]:
+        """A first call of each, and then the repetitions: only a few, if those take over `patience` CPU seconds."""
         for player in players:
-            if not player.row.problem:
+            if player.warms and not player.row.problem:
                 with reported(player.row):
                     player.cold()
-        in_turns(players, self.repeats, _TURN_SECONDS)
+        in_turns(players, self.few, _TURN_SECONDS)
+        if sum(sum(player.row.cpu) for player in players) <= patience:
+            in_turns(players, self.repeats - self.few, _TURN_SECONDS)
         return [player.row for player in players]
 
     def rows(self, workload: Workload, entries: Sequence[Entry], rounds: int) -> list[Row]:
         """Each entry in a process of its own."""
         with contextlib.ExitStack() as stack:
 
+            def program(maker: str, *worker: object) -> Program:
+                return stack.enter_context(Worker(*worker)).program(maker)
+
             def player(entry: Entry) -> Player:
                 job = job_of(workload.env, workload.learner, self.scaled(entry.runs), rounds)
-                return self.player(workload.name, entry, job, lambda *args: stack.enter_context(Worker(*args)))
+                return self.player(workload.name, entry, job, program)
 
             return self.play(list(map(player, entries)))

@@ -43,6 +43,11 @@ ENVS = {
         noise=gp_ucb.NOISE_VARIANCE**0.5,
     ),
     "collisions": lambda job: envs.Collisions(np.linspace(0.1, 0.9, job.arms), mctopm.PLAYERS),
+    "budget": lambda job: envs.Budgeted(MEANS, np.full(len(MEANS), 0.5), 0.45 * job.rounds),
+    "graph": lambda job: envs.FeedbackGraph(MEANS, np.eye(len(MEANS)) + np.roll(np.eye(len(MEANS)), 1, axis=1)),
+    "linear-arms": lambda job: envs.LinearArms(
+        np.random.default_rng(1).normal(0, job.features**-0.5, (job.arms, job.features)), np.ones(job.features)
+    ),
 }
 LEARNERS = {
     "ucb1": lambda: learners.UCB1(),

@@ -20,7 +20,7 @@ README = Path(__file__).resolve().parents[2] / "README.md"
 FLOOR = "import jax, xarray; jax.jit(lambda x: x + 1)(1.0).block_until_ready()"
 _SELDIN_CURVES = ((1, True), (3, True), (7, True), (20, True), (1, False))  # groups, shared
 _SELDIN_SEEDS = 10
-_HEADER = "Process|Wall time, s|Peak memory, GB|Time against the last line"
+_HEADER = "Process|Wall time, s|CPU time, s|Peak memory, GB|Wall time against the last line|CPU time against it"
 
 
 def first_block(markdown: str) -> str:
@@ -37,14 +37,14 @@ def _cost(*command: object) -> Cost:
 
 
 def _line(title: str, costs: Sequence[Cost], against: Sequence[Cost] = (), most: float | None = None) -> list[object]:
-    seconds, theirs = ([cost.seconds for cost in each] for each in (costs, against))
+    ours, theirs = ([[cost.seconds for cost in each], [cost.cpu for cost in each]] for each in (costs, against))
     peak = number(max(cost.gigabytes for cost in costs))
-    return [title, Spread.of(seconds), peak, verdict(ratio(seconds, theirs), most=most)]
+    return [title, *map(Spread.of, ours), peak, *(verdict(each, most=most) for each in map(ratio, ours, theirs))]
 
 
-def _section(title: str, lines: Sequence[Sequence[object]]) -> str:
+def _section(title: str, lines: Sequence[Sequence[object]], repeats: int) -> str:
     method = f"Whole processes, alternating, with imports and drawing, each with an empty cache (cores: {len(CORES)})."
-    return section(title, method, table(_HEADER, lines))
+    return section(title, f"{method}\nEach runs {repeats} times.", table(_HEADER, lines))
 
 
 def first_example(bench: Bench) -> str:
@@ -53,19 +53,20 @@ def first_example(bench: Bench) -> str:
         _line("The README's first example", costs[::2], costs[1::2], FIRST_EXAMPLE),
         _line("Import jax and xarray, and jit one addition", costs[1::2]),
     ]
-    return _section("The first example", lines)
+    return _section("The first example", lines, bench.repeats)
 
 
 def _seldin_in_c() -> Cost:
     job = job_of("seldin", "pacbayes", _SELDIN_SEEDS, SELDIN_ROUNDS)
-    return Cost(sum(in_c(job, *curve).cpu for curve in _SELDIN_CURVES), math.nan)
+    seconds = sum(in_c(job, *curve).cpu for curve in _SELDIN_CURVES)
+    return Cost(seconds, seconds, math.nan)
 
 
 def reproduce(bench: Bench) -> str:
     """Always at full size, since the targets are about these very commands."""
     command = Path(sys.executable).with_name("jaxbandit"), "reproduce"
     repetitions = [
-        (_seldin_in_c(), *(_cost(*command, name, "--out", ".") for name in REPRODUCE)) for _ in range(bench.repeats)
+        (_seldin_in_c(), *(_cost(*command, name, "--out", ".") for name in REPRODUCE)) for _ in range(bench.few)
     ]
     c, *papers = zip(*repetitions, strict=True)
     lines = [
@@ -73,4 +74,5 @@ def reproduce(bench: Bench) -> str:
         for (name, most), costs in zip(REPRODUCE.items(), papers, strict=True)
     ]
     rounds = len(_SELDIN_CURVES) * _SELDIN_SEEDS * SELDIN_ROUNDS
-    return _section("The papers' figures", [*lines, _line(f"One thread of C on Seldin's {rounds:,} rounds", c)])
+    lines.append(_line(f"One thread of C on Seldin's {rounds:,} rounds", c))
+    return _section("The papers' figures", lines, bench.few)

@@ -12,13 +12,14 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from timing import c_baseline
+from timing import c_baseline, children_cpu
 
 from benchmarks.workloads import GROUPS, Job, Reply
 
 CORES = sorted(os.sched_getaffinity(0))
 SHARED_GPU = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
-_THIS_TREE = {"PYTHONPATH": str(Path(__file__).resolve().parents[2])}  # whichever jaxbandit is installed
+# This tree, whichever jaxbandit is installed, and with its bytecode kept, as that of an installed package is.
+_THIS_TREE = {"PYTHONPATH": str(Path(__file__).resolve().parents[2]), "PYTHONDONTWRITEBYTECODE": ""}
 # A cache on disk would make cold calls warm.
 ANY_BACKEND = {**SHARED_GPU, **_THIS_TREE, "JAXBANDIT_CACHE": "off", "JAX_ENABLE_COMPILATION_CACHE": "false"}
 CPU_ONLY = {**ANY_BACKEND, "JAX_PLATFORMS": "cpu"}
@@ -29,7 +30,11 @@ Program = Callable[[Job], Reply]
 
 
 class ProgramError(Exception):
-    """Its message is "missing: why" or "failed: why"."""
+    """Its message is "missing: why" or "failed: why", and `log` has the details."""
+
+    def __init__(self, message: str, log: str = "") -> None:
+        super().__init__(message)
+        self.log = log
 
 
 @contextlib.contextmanager
@@ -72,13 +77,29 @@ class Worker(contextlib.ExitStack):
         if line := self.process.stdout.readline():
             if isinstance(reply := json.loads(line), list):
                 return Reply(*reply)
-            print(reply["log"], file=sys.stderr)
-            raise ProgramError(f"failed: {reply['error']}")
+            raise ProgramError(f"failed: {reply['error']}", reply["log"])
         status = self.process.wait()
         self.log.seek(0)
         log = self.log.read().strip() or f"exit status {status}"
-        print(log, file=sys.stderr)
-        raise ProgramError(f"failed: {log.splitlines()[-1]}")
+        self.process = None  # the next call starts another
+        raise ProgramError(f"failed: {log.splitlines()[-1]}", log)
+
+
+def _alone(cache: str, maker: str, cores: int, variables: dict[str, str], python: object, job: Job) -> Reply:
+    with Worker(cores, variables | {"JAXBANDIT_CACHE": cache}, python) as worker:
+        return worker.program(maker)(job)
+
+
+def first_call(*arguments: object) -> Reply:
+    """One call in a new process with an empty cache. The imports are not timed."""
+    with tempfile.TemporaryDirectory() as cache:
+        return _alone(cache, *arguments)
+
+
+def second_process(cache: str, *arguments: object) -> Reply:
+    """The CPU time of a whole process for one call, with its imports. The first such process fills `cache`."""
+    before = children_cpu()
+    return _alone(cache, *arguments)._replace(cpu=children_cpu() - before, wall=math.nan)
 
 
 def in_c(job: Job, groups: int = GROUPS, shared: bool = True) -> Reply:

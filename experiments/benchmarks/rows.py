@@ -18,10 +18,12 @@ class Row:
     runs: int = 0
     rounds: int = 0
     differs: str = ""
+    earlier: bool = False  # whether jaxbandit comes from an earlier commit
     problem: str = ""  # "missing: why" or "failed: why"; such a row has no times
     cpu: list[float] = dataclasses.field(default_factory=list)
     wall: list[float] = dataclasses.field(default_factory=list)
     cold: float = math.nan
+    cold_cpu: float = math.nan
     megabytes: float = math.nan
     mean: float = math.nan
     sd: float = math.nan

@@ -6,11 +6,14 @@ from collections.abc import Iterable
 from benchmarks.spread import Spread
 
 
-def table(header: str, lines: Iterable[Iterable[object]]) -> str:
+def table_line(cells: Iterable[object]) -> str:
+    return "| " + " | ".join(str(cell).replace("|", "/") for cell in cells) + " |"
+
+
+def table(header: str, lines: Iterable[Iterable[object]] = ()) -> str:
     """`header` holds the columns' names, with `|` between them."""
     names = header.split("|")
-    lines = [names, ["---"] * len(names), *lines]
-    return "\n".join("| " + " | ".join(str(cell).replace("|", "/") for cell in line) + " |" for line in lines)
+    return "\n".join(map(table_line, [names, ["---"] * len(names), *lines]))
 
 
 def verdict(

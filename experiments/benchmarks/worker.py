@@ -1,6 +1,7 @@
 """A process that times calls. Each line of input is a maker and its `Job` in JSON, and gets a `Reply` or an error."""
 
 import functools
+import gc
 import importlib
 import json
 import math
@@ -23,14 +24,15 @@ def peak_megabytes() -> float:
 
 @functools.cache
 def made(maker: str, job: Job) -> Timed:
+    gc.freeze()  # what earlier jobs keep must not slow the collections of this one
     module, function = maker.split(".")
     return getattr(importlib.import_module(f"benchmarks.{module}"), function)(job)
 
 
 def measured(timed: Timed) -> Reply:
-    before = timed.compilations()
+    arguments, before = timed.start(), timed.compilations()
     wall, cpu = time.perf_counter(), time.process_time()
-    output = timed.run()
+    output = timed.run(*arguments)
     wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
     megabytes, compilations = peak_megabytes(), timed.compilations() - before
     scores = np.asarray(timed.score(output), float)

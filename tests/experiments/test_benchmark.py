@@ -1,6 +1,7 @@
 """The benchmark's bookkeeping, on made-up times, and its own NumPy programs."""
 
 import csv
+import importlib
 import sys
 from pathlib import Path
 
@@ -15,7 +16,19 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the benchmark p
 if sys.platform == "linux":
     sys.path.append(str(Path(__file__).parents[2] / "experiments"))
     import benchmark_gpu
-    from benchmarks import chart, curves, install, measure, processes, report, track_and_stop, vectorised, waiting
+    from benchmarks import (
+        cases,
+        chart,
+        comparisons,
+        curves,
+        install,
+        measure,
+        processes,
+        report,
+        track_and_stop,
+        vectorised,
+        waiting,
+    )
     from benchmarks.rows import Row
     from benchmarks.workloads import ROUNDS, WORKLOADS, Entry, Job, Reply, job_of
 
@@ -52,6 +65,77 @@ def test_ratios_are_taken_turn_by_turn():
     then.cpu = [now.cpu[0] / 2, now.cpu[1] * 2, now.cpu[2] / 2]  # the same median
     missed = "2.00x (0.500 to 2.00); ≤ 1: **missed**"
     assert missed in report.markdown([now, then])
+
+
+def case(name):
+    return next(case for case in (*cases.TARGETS, *cases.INTERFACES) if case.name == name)
+
+
+def pair(ours, other, cold=(1, 1)):
+    rows = row("jaxbandit", "ours", ours), row("other", "ours", other, mean=380)
+    rows[0].cold_cpu, rows[1].cold_cpu = cold
+    return comparisons.Pair(*rows)
+
+
+@pytest.mark.parametrize(
+    ("name", "outcome"),
+    [
+        ("samplers:beta", "5.00x as fast (5.00 to 5.00); ≥ 10: **missed** | 375.0 ± 2.0 | 380.0 ± 2.0"),
+        ("c:ucb1", "0.200x the time (0.200 to 0.200); ≤ 0.35: met"),
+        ("rollout", "ms per call | 20.0 (10.0 to 40.0) | other | 100 (50.0 to 200)"),
+    ],
+)
+def test_a_target_has_its_verdict_and_both_results(name, outcome):
+    assert outcome in list(comparisons.targets([(case(name), pair(20, 100))]))[-1]
+
+
+def test_a_row_is_out_before_the_next_is_measured(tmp_path, capsys):
+    def measured():
+        yield case("c:ucb1"), pair(20, 100)
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        report.publish(tmp_path / "targets.md", comparisons.targets(measured()), measure.Bench(tmp_path, 5))
+    assert "| c:ucb1 |" in (written := (tmp_path / "targets.md").read_text())
+    assert capsys.readouterr().out == written
+
+
+@pytest.mark.parametrize(
+    ("measurements", "summary"),
+    [
+        ([pair(11, 10)], "- Not slower: 1 of 1."),
+        ([pair(12, 10), pair(10, 10)], "- Not slower: 1 of 1."),
+        ([pair(12, 10)] * 2, "- **slower**: interfaces:sweep."),
+        ([pair(10, 10, cold=(2, 1))] * 2, "- **slower at first**: interfaces:sweep."),
+    ],
+)
+def test_a_regression_counts_if_it_shows_twice(monkeypatch, measurements, summary):
+    left = iter(measurements)
+    monkeypatch.setattr(comparisons, "measure", lambda _, chosen: [(each, next(left)) for each in chosen])
+    *_, last = comparisons.regressions(comparisons.confirmed(None, [case("interfaces:sweep")]), "main")
+    assert last.strip() == summary and not list(left)
+
+
+@pytest.mark.parametrize(("seconds", "repetitions"), [(1, 5), (2, 3)])
+def test_a_slow_case_gets_fewer_repetitions(tmp_path, monkeypatch, seconds, repetitions):
+    monkeypatch.setattr(measure, "_TURN_SECONDS", 0)
+    player = measure.Player(Row("", "", "ours", 1), lambda job: Reply(0, seconds, 0, 0), Job("", "", 1, 1))
+    assert len(measure.Bench(tmp_path, 5).play([player], patience=5)[0].cpu) == repetitions
+
+
+def test_every_case_has_its_own_name_and_programs_that_exist():
+    every = *cases.TARGETS, *cases.INTERFACES, *cases.AGAINST
+    assert len({case.name for case in every}) == len(every)
+    for maker in {side.entry.maker for case in every for side in (case.ours, case.other)} - {""}:
+        module, function = maker.split(".")
+        assert callable(getattr(importlib.import_module(f"benchmarks.{module}"), function))
+
+
+def test_the_readmes_table_takes_the_fastest_of_each_kind_and_needs_every_peer():
+    rows = [row("", role, ns) for role, ns in [("ours", 10), ("c", 40), ("scan", 50), ("scan", 20), ("peer", 300)]]
+    assert "| UCB1 | 10.0 | 0.250 | 0.500 | 30.0 |" in report.headline(rows)
+    absent = Row("ucb1", "xbandits", "peer", 1, problem="missing: why")
+    assert "| UCB1 | 10.0 | 0.250 | 0.500 | not measured |" in report.headline([*rows, absent])
 
 
 def test_a_lower_reward_than_vowpal_wabbit_is_a_miss():
@@ -156,6 +240,17 @@ def test_the_numpy_programs_give_the_peers_results(name, regret, error):
     workload = WORKLOADS[name]
     timed = vectorised.loop(Job(workload.env, workload.learner, 48, ROUNDS[workload.env], ""))
     assert_matches(np.asarray(timed.run()), regret, error)
+
+
+@pytest.mark.modes
+@pytest.mark.parametrize(
+    ("name", "env", "regret", "error"),
+    [("ucb1", "bernoulli", 375.3, 0.5), ("ucb1_drawing", "bernoulli", 375.3, 0.5), ("linucb", "linear", 140.9, 1.8)],
+)
+def test_the_hand_written_scans_give_the_peers_results(name, env, regret, error):
+    from benchmarks import scan
+
+    assert_matches(np.asarray(getattr(scan, name)(Job(env, "", 48, ROUNDS[env])).run()), regret, error)
 
 
 def test_track_and_stop_in_numpy_gives_the_published_draws():
