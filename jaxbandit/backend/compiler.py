@@ -75,7 +75,7 @@ def known_options(device: jax.Device, quick: bool) -> dict[str, bool | int | str
 
 def may_inline(closed: ClosedJaxpr) -> bool:
     """Whether a loop over the jaxpr `closed` can be one function, after its small matrix products are rewritten."""
-    return jaxprs.summary(closed).primitives - {"dot_general"} <= _INLINE
+    return jaxprs.summary(closed).primitives - {"dot_general", "random_gamma"} <= _INLINE
 
 
 def _touch(args: PyTree) -> Array:

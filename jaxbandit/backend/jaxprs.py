@@ -1,4 +1,4 @@
-"""Summarising a jaxpr: its digest, its operations and its largest array."""
+"""Reading a jaxpr: evaluating it by other rules, and finding its digest, its operations and its largest array."""
 
 from __future__ import annotations
 
@@ -7,19 +7,52 @@ import math
 import re
 import sys
 import weakref
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from jax import lax
+import jax.numpy as jnp
+from jax import Array, lax
 
 from jaxbandit.backend.descriptions import UNUSED, Description
 from jaxbandit.support.digests import digest
 
 if TYPE_CHECKING:
     from jax.core import ShapedArray
-    from jax.extend.core import ClosedJaxpr, Jaxpr, Literal, Primitive, Var
+    from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn, Literal, Primitive, Var
 
 _DEBUGGING = frozenset(["debug_callback", "debug_print"])  # these call Python too, but they return nothing
 _CALLS_OUT = re.compile("callback|ffi")
+CALLS = {
+    "jit": "jaxpr",
+    "remat2": "jaxpr",
+    "closed_call": "call_jaxpr",
+    "custom_jvp_call": "call_jaxpr",
+    "custom_vjp_call": "call_jaxpr",
+}
+"""The operations that only call a jaxpr, and the parameter that holds it."""
+
+
+def evaluate(
+    closed: ClosedJaxpr | Jaxpr, values: Sequence[Any], apply: Callable[[JaxprEqn, list[Any]], Sequence[Any]]
+) -> list[Any]:
+    """The results of a jaxpr on `values`, where `apply` gives those of each operation."""
+    jaxpr = getattr(closed, "jaxpr", closed)
+    constants = map(jnp.asarray, getattr(closed, "consts", ()))
+    known = dict(zip([*jaxpr.constvars, *jaxpr.invars], [*constants, *values], strict=True))
+
+    def read(var: Var | Literal) -> Any:
+        return lax.convert_element_type(var.val, var.aval.dtype) if hasattr(var, "val") else known[var]
+
+    for eqn in jaxpr.eqns:
+        known.update(zip(eqn.outvars, apply(eqn, [read(var) for var in eqn.invars]), strict=True))
+    return [read(var) for var in jaxpr.outvars]
+
+
+def bind(eqn: JaxprEqn, *arrays: Array) -> list[Array]:
+    """Apply the operation of `eqn` to `arrays`."""
+    with eqn.ctx.manager:
+        result = eqn.primitive.bind(*arrays, **eqn.primitive.get_bind_params(eqn.params))
+    return list(result) if eqn.primitive.multiple_results else [result]
 
 
 class Summary(NamedTuple):

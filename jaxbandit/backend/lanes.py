@@ -18,18 +18,17 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 import jax
-import jax.numpy as jnp
 from jax import Array, lax
-from jax.extend.core import Literal
 
-from jaxbandit.backend import blocks, control, dense, randomness, rows
+from jaxbandit.backend import blocks, control, dense, jaxprs, randomness, rows, writes
+from jaxbandit.backend.jaxprs import bind
 from jaxbandit.backend.layout import Layout
 from jaxbandit.core.fusion import once
 from jaxbandit.engine.runs import BatchValue, PerRun, count, is_per_run
 from jaxbandit.typing import PyTree
 
 if TYPE_CHECKING:
-    from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn, Var
+    from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn
 
 ELEMENTWISE = """abs add add_any and atan2 bitcast_convert_type cbrt ceil clamp convert_element_type cos div eq erf
     erf_inv erfc exp exp2 expm1 floor ge gt integer_pow is_finite le log log1p logistic lt max min mul ne neg not or
@@ -37,13 +36,6 @@ ELEMENTWISE = """abs add add_any and atan2 bitcast_convert_type cbrt ceil clamp 
     stop_gradient sub tan tanh xor""".split()  # noqa: SIM905
 # These operations count axes from the front, so an extra last axis changes nothing.
 _AXIS_FROM_FRONT = ("concatenate", "stack")
-_CALLS = {
-    "jit": "jaxpr",
-    "remat2": "jaxpr",
-    "closed_call": "call_jaxpr",
-    "custom_jvp_call": "call_jaxpr",
-    "custom_vjp_call": "call_jaxpr",
-}
 
 
 def batched(closed: ClosedJaxpr | Jaxpr, values: Sequence[BatchValue], layout: Layout) -> list[PerRun]:
@@ -78,46 +70,38 @@ class Batch:
     def call(self, function: Callable[..., PyTree], values: Sequence[BatchValue]) -> list[BatchValue]:
         """Trace `function` for one run and replay it on `values`."""
         one_run = [jax.ShapeDtypeStruct(value.shape, value.dtype) for value in values]
-        return self.replay(jax.make_jaxpr(function)(*one_run), values)
+        return jaxprs.evaluate(jax.make_jaxpr(function)(*one_run), values, self.apply)
 
     def replay(self, closed: ClosedJaxpr | Jaxpr, values: Sequence[BatchValue]) -> list[BatchValue]:
         """Evaluate a jaxpr on `values`. A result that depends on no `PerRun` stays shared between the runs."""
-        jaxpr = getattr(closed, "jaxpr", closed)
-        constants = map(jnp.asarray, getattr(closed, "consts", ()))
-        known = dict(zip([*jaxpr.constvars, *jaxpr.invars], [*constants, *values], strict=True))
-
-        def read(var: Var | Literal) -> BatchValue:
-            return lax.convert_element_type(var.val, var.aval.dtype) if isinstance(var, Literal) else known[var]
-
-        for eqn in jaxpr.eqns:
-            known.update(zip(eqn.outvars, self.apply(eqn, [read(var) for var in eqn.invars]), strict=True))
-        return [read(var) for var in jaxpr.outvars]
+        return jaxprs.evaluate(writes.deferred(closed, self.layout), values, self.apply)
 
     def apply(self, eqn: JaxprEqn, values: list[BatchValue]) -> Sequence[BatchValue]:
         """Evaluate one operation."""
         name, params = eqn.primitive.name, eqn.params
         if not any(map(is_per_run, values)):
-            return _bind(eqn, *values)
+            return bind(eqn, *values)
         if name == "erf_inv":  # this becomes several kernels, and each would run the random generator again
             values = self.call(once, values)
         if name == "optimization_barrier":
             return lax.optimization_barrier(values)
-        if name in _CALLS:
-            return self.replay(params[_CALLS[name]], values)
+        if name in jaxprs.CALLS:
+            return jaxprs.evaluate(params[jaxprs.CALLS[name]], values, self.apply)
         if rule := control.rule(eqn):
             return rule(self, params, values)
         if name == "bitcast_convert_type" and values[0].shape != eqn.outvars[0].aval.shape:
-            return [self.layout.placed(PerRun(*_bind(eqn, values[0].to(0).array)))]  # it adds or removes a last axis
+            return [self.layout.placed(PerRun(*bind(eqn, values[0].to(0).array)))]  # it adds or removes a last axis
         axes = [self.layout.axis(var.aval.shape) for var in eqn.outvars]
         if all(axes) and all(self.layout.axis(value.shape) for value in values):
             if name == "dot_general" and dense.is_plain(eqn):
                 return [PerRun(self._dot(eqn, values), -1)]
-            if rewritten := dense.rewrite(eqn, list(map(is_per_run, values))) or randomness.rewrite(eqn):
+            varies = list(map(is_per_run, values))
+            if rewritten := dense.rewrite(eqn, varies) or randomness.rewrite(eqn, self.layout.loops):
                 return self.call(rewritten, values)
             shape = eqn.outvars[0].aval.shape if eqn.outvars else ()
             if name in (*ELEMENTWISE, randomness.HASH) and all(len(value.shape) in (0, len(shape)) for value in values):
                 broadcast = [self._broadcast(value, shape, range(len(value.shape))) for value in values]
-                return [PerRun(array, -1) for array in _bind(eqn, *broadcast)]
+                return [PerRun(array, -1) for array in bind(eqn, *broadcast)]
             if (array := self._in_lanes(eqn, values)) is not None:
                 return [PerRun(array, -1)]
         by_rows = self.layout.row_loops and values[0].shape in self.layout.tables
@@ -125,7 +109,7 @@ class Batch:
             return [self.layout.placed(found)]
         arrays = [value.array if is_per_run(value) else value for value in values]
         in_axes = [value.axis if is_per_run(value) else None for value in values]
-        outputs = jax.vmap(functools.partial(_bind, eqn), in_axes, axes)(*arrays)
+        outputs = jax.vmap(functools.partial(bind, eqn), in_axes, axes)(*arrays)
         return list(map(PerRun, outputs, axes))
 
     def _in_lanes(self, eqn: JaxprEqn, values: list[BatchValue]) -> Array | None:
@@ -137,7 +121,7 @@ class Batch:
         if name == "squeeze" or (name == "reshape" and eqn.params["dimensions"] is None):
             return values[0].array.reshape(*shape, self.runs)
         if name in _AXIS_FROM_FRONT:
-            return _bind(eqn, *(self.spread(value).array for value in values))[0]
+            return bind(eqn, *(self.spread(value).array for value in values))[0]
         if name == "transpose":
             return lax.transpose(values[0].array, (*eqn.params["permutation"], len(shape)))
         if name in blocks.COMBINE:
@@ -177,9 +161,3 @@ class Batch:
         if value.shape == shape:
             return value.array
         return lax.broadcast_in_dim(value.array, (*shape, self.runs), (*dimensions, len(shape)))
-
-
-def _bind(eqn: JaxprEqn, *arrays: Array) -> list[Array]:
-    with eqn.ctx.manager:
-        result = eqn.primitive.bind(*arrays, **eqn.primitive.get_bind_params(eqn.params))
-    return list(result) if eqn.primitive.multiple_results else [result]

@@ -10,7 +10,7 @@ from jaxbandit.engine.rounds import ROUND
 from jaxbandit.engine.runs import BatchValue, is_per_run
 
 if TYPE_CHECKING:
-    from jax.extend.core import ClosedJaxpr, Jaxpr
+    from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn
 
 Shape = tuple[int, ...]
 
@@ -33,6 +33,7 @@ class Layout(NamedTuple):
         loops: Whether a short loop is cheap, as it is on a CPU.
         row_loops: Whether a loop with one step per run is also cheap, as it is inside one compiled function.
         largest: The size of the largest array that every round reads in full, if that is known.
+        defers: Whether a round passes a table around whole, so that `writes.deferred` can save a copy.
     """
 
     tables: frozenset[Shape] = frozenset()
@@ -40,6 +41,7 @@ class Layout(NamedTuple):
     loops: bool = True
     row_loops: bool = True
     largest: int = 0
+    defers: bool = False
 
     def axis(self, shape: Sequence[int]) -> int:
         """The axis of the runs in a batch of arrays of `shape`."""
@@ -65,13 +67,24 @@ def _has_long_rows(shape: Sequence[int], max_entries: int) -> bool:
     return math.prod(shape) > max_entries and shape[-1] > _LONG_ROW
 
 
+def chooses(eqn: JaxprEqn) -> bool:
+    """Whether `eqn` chooses between two whole arrays."""
+    if eqn.primitive.name != "select_n" or len(eqn.invars) != 3:
+        return False
+    return not eqn.invars[0].aval.shape and eqn.invars[0].aval.dtype == bool
+
+
 def _uses(closed: ClosedJaxpr | Jaxpr, how: str | None = None) -> Iterator[tuple[str | None, Shape]]:
-    """Yield each use of a shape: `"indexed"`, or read in full `"always"` or `"sometimes"` in a round."""
+    """Yield each use of a shape: `"indexed"`, `"passed"` on, or read in full `"always"` or `"sometimes"`."""
     for eqn in getattr(closed, "jaxpr", closed).eqns:
         name, own = eqn.primitive.name, how or ("always" if ROUND in str(eqn.source_info.name_stack) else None)
         params = [x for value in eqn.params.values() for x in (value if type(value) is tuple else [value])]
         if name.startswith(_INDEXING):
             yield "indexed", eqn.invars[0].aval.shape
+            if own and name == "scatter":
+                yield "passed", eqn.invars[2].aval.shape
+        elif own and chooses(eqn):
+            yield "passed", eqn.outvars[0].aval.shape
         elif nested := [value for value in params if hasattr(value, "eqns")]:
             for number, inner in enumerate(nested):
                 yield from _uses(inner, "sometimes" if own and name == "cond" and number else own)
@@ -82,12 +95,12 @@ def _uses(closed: ClosedJaxpr | Jaxpr, how: str | None = None) -> Iterator[tuple
 def layout_of(closed: ClosedJaxpr | Jaxpr, loops: bool, row_loops: bool) -> Layout:
     """Choose the layout for a jaxpr. Work outside the rounds, such as filling a table, does not count."""
     uses = set(_uses(closed))
-    indexed, always, sometimes = (
-        {shape for how, shape in uses if how == x} for x in ("indexed", "always", "sometimes")
+    indexed, passed, always, sometimes = (
+        {shape for how, shape in uses if how == x} for x in ("indexed", "passed", "always", "sometimes")
     )
     small = _TINY if row_loops else _SMALL
     tables = {x for x in indexed - always - sometimes if math.prod(x) > small or max(x, default=1) > _TINY}
     # If one large array has the runs first, so does every array with long rows. Transposing would cost more.
     by_rows = any(_has_long_rows(shape, _LARGE) for shape in always)
     largest = max(map(math.prod, always), default=0)
-    return Layout(frozenset(tables), _LONG_ROW if by_rows else _HUGE, loops, row_loops, largest)
+    return Layout(frozenset(tables), _LONG_ROW if by_rows else _HUGE, loops, row_loops, largest, bool(tables & passed))

@@ -31,9 +31,10 @@ def _sample(x: Array, table: Array, index: Array, words: Array) -> list[Array]:
         lax.dot(x, x),
         x.at[index].set(first),
         lax.dynamic_index_in_dim(table, index, allow_negative_indices=False),
-        table.at[index].set(first[None]),
+        lax.select(index > 0, table.at[index].set(first[None]), table),
         jax.random.fold_in(key, index),
         jax.random.split(key, 1),
+        lax.optimization_barrier(first),
     ]
 
 

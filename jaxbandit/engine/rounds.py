@@ -187,7 +187,14 @@ def play(setup: Setup, state: RunState, t: Array, noise: tuple[Noise, Noise]) ->
     blank = jax.tree.map(jnp.zeros_like, outcome)
     feedback = blank.feedback._replace(obs=outcome.feedback.obs, action=blank.feedback.action + NO_ARM)
     idle = blank._replace(round=outcome.round, feedback=feedback)
-    return jax.tree.map(lambda old, new: jnp.where(state.stopped > 0, old, new), (state, idle), (after, outcome))
+    kept, outcome = _frozen(state, (state._replace(pending=None), idle), (after._replace(pending=None), outcome))
+    return kept._replace(pending=after.pending), outcome
+
+
+def _frozen(state: RunState, old: T, new: T) -> T:
+    """`old` if the run is over in `state`, and otherwise `new`."""
+    over = None if state.stopped is None else state.stopped > 0
+    return new if over is None else jax.tree.map(lambda old, new: jnp.where(over, old, new), old, new)
 
 
 def _play(setup: Setup, state: RunState, env: State, t: Array, noise: tuple[Noise, Noise]) -> tuple[RunState, Played]:
@@ -195,6 +202,7 @@ def _play(setup: Setup, state: RunState, env: State, t: Array, noise: tuple[Nois
     this_round, feedback, regret, _, arms, rewards, seen, _ = outcome
     if state.pending is not None:
         pending, fits = delays.stored(setup, state.pending, t, outcome.told)
+        pending = _frozen(state, state.pending, pending)  # after the delivery, this would copy the buffer
         if fits is not None:
             outcome = outcome._replace(fault=faults.with_delay_fault(outcome.fault, fits))
         known = setup.env.revealed(t - 1), setup.env.revealed(t)

@@ -155,6 +155,21 @@ def test_the_engines_keys_give_the_numbers_that_jax_gives():
         np.testing.assert_array_equal(mine, theirs, strict=True)
 
 
+@pytest.mark.parametrize("generator", [keys.PHILOX, keys.THREEFRY])
+def test_gamma_draws_are_those_that_jax_gives_and_leave_no_call_of_its_own_loop(generator):
+    def draws(words, shapes):
+        key = jax.random.wrap_key_data(words, impl=generator)
+        return jax.random.loggamma(key, shapes), jax.vmap(jax.random.gamma)(jax.random.split(key), shapes)
+
+    words = np.arange(2 * RUNS, dtype=np.uint32).reshape(RUNS, 2)
+    shapes = np.geomspace(0.2, 1e4, 6 * RUNS, dtype=np.float32).reshape(2, 3, RUNS).transpose(2, 0, 1)
+    ours = jax.jit(lambda *args: batched(draws, *args)).trace(PerRun(words), PerRun(shapes))
+    assert "random_gamma" not in str(ours.jaxpr)
+    found = ours.lower().compile()(PerRun(words), PerRun(shapes))
+    for mine, theirs in zip(found, jax.jit(jax.vmap(draws))(words, shapes), strict=True):
+        np.testing.assert_allclose(mine, theirs, rtol=1e-5, atol=1e-6)
+
+
 @pytest.mark.parametrize(
     ("env", "learner", "last", "first"),
     [

@@ -122,19 +122,38 @@ def test_other_settings_horizons_and_seeds_compile_nothing():
 )
 @pytest.mark.parametrize("runs", [1, 8])
 def test_no_loop_copies_a_whole_table(env, learner, runs, monkeypatch):
+    assert not copies(env, learner, runs, "977|2,2048", monkeypatch)
+
+
+@pytest.mark.parametrize(
+    ("env", "learner"),
+    [
+        (envs.Delayed(ENV, 2047), learners.Racing(0.1)),
+        (envs.Cascade(TEN_ARMS, 2), learners.SlidingWindow(learners.UCB1(), 2000)),
+        (envs.Tabular(np.full((3, 4), 0.5)), learners.PerContext(learners.SlidingWindowUCB(2000))),
+        (ENV, learners.Restarting(learners.SlidingWindowUCB(2000), learners.CUSUM())),
+    ],
+)
+def test_no_loop_copies_a_buffer_that_is_written_under_a_condition(env, learner, monkeypatch):
+    assert not copies(env, learner, 8, "2048", monkeypatch)
+
+
+def copies(env, learner, runs, sizes, monkeypatch):
+    """The operations in a compiled loop that make a new array with one of the `sizes`."""
     monkeypatch.setenv("JAXBANDIT_ENGINE", "tuned")
-    (group,) = batches.groups_of([grid.Case.of("test", learner, env, 100)])
+    (group,) = batches.groups_of([grid.Case.of("test", learner, env, 10_000)])
     device = jax.devices()[0]
     batch = next(group.batches(np.arange(runs), runs, np.zeros((1, runs), int)))
     text = group.program.compiled(batch.settings, device).advance.executable.as_text()
     bodies = [
         re.search(rf"\n{re.escape(name)} \(.*?\n}}", text, re.S)[0] for name in re.findall(r"body=(%[\w.-]+)", text)
     ]
-    tables = [line for body in bodies for line in body.splitlines() if re.search(r"= \w+\[[\d,]*(977|2,2048)", line)]
+    tables = [line for body in bodies for line in body.splitlines() if re.search(rf"= \w+\[[\d,]*({sizes})", line)]
     tables = [line for line in tables if "cond/branch_1_fun/while" not in line]  # the sums of a diagnostic
     assert tables
-    in_place = r"get-tuple-element|scatter|dynamic-update-slice|^ *%(bitcast|param)[.\d]* $"
-    assert not [line for line in tables if not re.search(in_place, line.split("=")[0])]
+    tables = [line for line in tables if " get-tuple-element(" not in line]
+    in_place = r"scatter|dynamic-update-slice|^ *%(bitcast|param)[.\d]* $"
+    return [line for line in tables if not re.search(in_place, line.split("=")[0])]
 
 
 def test_a_best_arm_has_no_regret_however_its_mean_is_computed():
