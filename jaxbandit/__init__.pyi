@@ -29,7 +29,6 @@ from .core.component import static as static
 from .core.ranges import bounded as bounded
 from .core.summation import Sum as Sum
 from .engine.rollout import Rollout as Rollout
-from .engine.rollout import rollout as rollout
 from .explorer import explore as explore
 from .optimization.optimize import Optimization as Optimization
 from .optimization.optimize import optimize as optimize
@@ -58,6 +57,7 @@ from .protocols import Step as Step
 from .results import Result as Result
 from .results import concat as concat
 from .results import table as table
+from .run.rollout import rollout as rollout
 from .run.sweeps import simulate as simulate
 from .run.sweeps import sweep as sweep
 from .run.tuning import Tuning as Tuning

@@ -9,7 +9,9 @@ from collections.abc import Callable
 from typing import TypeVar
 
 import jax
+from jax.extend.core import get_opaque_trace_state
 
+from jaxbandit.core import checks
 from jaxbandit.typing import PyTree
 
 T = TypeVar("T")
@@ -23,3 +25,10 @@ def new_name() -> str:
 def uncached(function: Callable[..., T], *args: PyTree) -> T:
     """Call `function(*args)` without using any cached trace."""
     return jax.vmap(lambda: function(*args), None, None, axis_name=new_name(), axis_size=1)()
+
+
+def is_transformed(args: PyTree) -> bool:
+    """Whether a call with `args` is inside `jit`, `vmap` or `grad`, whose tracers may also hide in a closure."""
+    with jax.core.eval_context():
+        outside = get_opaque_trace_state()
+    return get_opaque_trace_state() != outside or any(map(checks.is_traced, jax.tree.leaves(args)))

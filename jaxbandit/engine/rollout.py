@@ -1,4 +1,4 @@
-"""`rollout`, which plays one run as a pure JAX function."""
+"""One whole run as a pure JAX function, and its result."""
 
 from typing import NamedTuple
 
@@ -7,16 +7,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxbandit.core import checks
-from jaxbandit.core.component import Component, Room, is_room
-from jaxbandit.engine import endings, faults, keys, memory, rounds
-from jaxbandit.engine.frozen_draws import frozen_draws
-from jaxbandit.engine.mistakes import user_errors
+from jaxbandit.core.component import Room, is_room
+from jaxbandit.engine import faults, rounds
 from jaxbandit.engine.outcomes import Played
-from jaxbandit.engine.retracing import uncached
 from jaxbandit.engine.rounds import RunState
-from jaxbandit.engine.setup import Setup, Tree, as_array, checked_horizon, prepared
-from jaxbandit.protocols import Environment, Learner
+from jaxbandit.engine.setup import Setup, Tree, as_array
 from jaxbandit.typing import ArrayLike, PyTree, State
 
 
@@ -71,50 +66,6 @@ class Rollout(NamedTuple):
             raise ValueError(f"{f'run {run} of the batch, ' if run else ''}round {t + 1}: {cause}")
 
 
-def rollout(env: Environment, learner: Learner, *, horizon: int, seed: int | Array = 0) -> Rollout:
-    """Plays one run as a pure function, which works under `jit`, `vmap` and `grad`.
-
-    For a given seed, it draws the same random numbers as `simulate`. If the run goes wrong, it raises the same kind of
-    error. Under a transformation, JAX cannot raise. There, `reward` and `regret` become NaN, and `Rollout.check` gives
-    the reason. Nor can it warn there that the horizon came before the environment ended the run: see `stopped[-1]`.
-
-    Args:
-        env: The environment. Its numeric settings may be traced.
-        learner: The learner. Its numeric settings may be traced.
-        horizon: The number of rounds. It must be a Python number.
-        seed: A whole number, which may be traced, or a JAX key.
-
-    Returns:
-        The action, reward and regret of every round, and the learner's final state.
-
-    Examples:
-        >>> import jax
-        >>> import jaxbandit as jb
-        >>> env, learner = jb.envs.Bernoulli([0, 1]), jb.learners.ExploreThenCommit(3)
-        >>> def regret(seed):
-        ...     return jb.rollout(env, learner, horizon=50, seed=seed).regret.sum()
-        >>> jax.jit(jax.vmap(regret))(jax.numpy.arange(2)).tolist()
-        [3.0, 3.0]
-    """
-    horizon, seed = checked_horizon(horizon), keys.checked_seed(seed)
-    with jax.ensure_compile_time_eval():  # so that settings with known values are checked even under `jit`
-        setup = prepared(learner, env, horizon, seed)
-    setup = ready(setup, horizon)
-    # By default, an accelerator multiplies matrices with less precision than float32.
-    with jax.default_matmul_precision("highest"), user_errors():
-        if jax.config.jax_disable_jit:  # a debugger should see values, not tracers
-            run = scan(setup, horizon)
-        else:
-            _check_memory(setup, horizon, {"env": env, "learner": learner})
-            run = jax.jit(lambda setup: uncached(scan, setup, horizon), inline=True)(setup)
-    if not checks.is_traced(run.fault) and (codes := np.asarray(run.fault)).any():
-        t = int(np.argmax(codes != 0))
-        raise faults.explained(repr(type(learner).__name__), seed, f"round {t + 1}", codes[t])
-    if run.stopped is not None and not checks.is_traced(run.stopped) and not np.asarray(run.stopped)[-1]:
-        endings.warn_of_unended(setup.env, horizon)
-    return run
-
-
 def ready(settings: Tree, horizon: int) -> Tree:
     """Prepare `settings` for `scan`: turn numbers into arrays, and give every `Room` a size."""
 
@@ -124,15 +75,6 @@ def ready(settings: Tree, horizon: int) -> Tree:
         return jnp.asarray(as_array(leaf)) if jax.config.jax_disable_jit else as_array(leaf)
 
     return jax.tree.map(convert, settings, is_leaf=is_room)
-
-
-def _check_memory(setup: Setup, horizon: int, owners: dict[str, Component]) -> None:
-    with frozen_draws(setup):
-        # The lambda is a new function each time, so JAX cannot reuse an old trace.
-        state, _, outcome, _ = jax.eval_shape(lambda *args: rounds.first_round(*args), setup, np.int32(1))
-    memory.check_arrays(2 * memory.size_of((state, outcome)), "one run", (state, outcome), owners)
-    remedy = "Use a shorter horizon, or use jb.simulate, which records only some of the rounds."
-    memory.check(horizon * memory.size_of(_row(outcome)), f"a rollout of {horizon:,} rounds", remedy)
 
 
 def _row(outcome: Played) -> Rollout:

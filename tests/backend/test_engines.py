@@ -114,6 +114,35 @@ def test_an_edit_reaches_every_entry_point(engine, monkeypatch):
         ] == [arm] * 6
 
 
+def test_a_repeated_rollout_compiles_nothing_and_sees_an_array_that_was_edited_in_place():
+    prior = np.array([0.0, 1.0], np.float32)
+
+    class Follows(learners.ScoreLearner):
+        def scores(self, state, obs):
+            return jnp.asarray(prior)
+
+    assert jb.rollout(SURE, Follows(), horizon=2).action.tolist() == [1, 1]
+    other = envs.Bernoulli([1, 0])
+    with compilations() as seen:
+        run = jb.rollout(other, Follows(), horizon=2, seed=5)
+    assert not seen and run.regret.tolist() == [1, 1]
+    prior[0] = 2
+    assert jb.rollout(SURE, Follows(), horizon=2).action.tolist() == [0, 0]
+
+
+def test_a_rollout_gives_the_gradient_of_a_value_in_a_closure():
+    def reward(scale):
+        class Pays(jb.Environment):
+            spec = jb.Spec(arms=2)
+
+            def round(self, state, t, key):
+                return jb.Round(jnp.full(2, scale), jnp.full(2, scale))
+
+        return jb.rollout(Pays(), learners.Uniform(), horizon=3).reward.sum()
+
+    assert (reward(0.5), jax.grad(reward)(0.5)) == (1.5, 3)
+
+
 OUTSIDE = {"sign": 1}
 
 
