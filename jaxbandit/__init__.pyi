@@ -11,6 +11,7 @@ from . import metrics as metrics
 from . import numerics as numerics
 from . import offline as offline
 from . import papers as papers
+from . import planning as planning
 from . import plot as plot
 from . import prediction as prediction
 from . import regressors as regressors
@@ -35,8 +36,8 @@ from .optimization.optimize import optimize as optimize
 from .papers import Reproduction as Reproduction
 from .papers import redraw as redraw
 from .papers import reproduce as reproduce
-from .planning import Plan as Plan
-from .planning import plan as plan
+from .planning.comparison import plan as plan
+from .planning.report import Plan as Plan
 from .protocols import Decision as Decision
 from .protocols import Environment as Environment
 from .protocols import Feedback as Feedback

@@ -1,6 +1,5 @@
-"""Plan an experiment: compare an even split with designs that adapt once per day."""
+"""The default designs of `plan`. A design is a function from the counts so far to the next day's shares."""
 
-from jaxbandit.planning.comparison import plan
-from jaxbandit.planning.report import Plan
+from jaxbandit.planning.designs import epsilon_greedy, thompson
 
-__all__ = ["Plan", "plan"]
+__all__ = ["epsilon_greedy", "thompson"]

@@ -1,5 +1,7 @@
 """Simulates an experiment under each design."""
 
+import functools
+import itertools
 import math
 import reprlib
 from collections.abc import Iterable, Mapping, Sequence
@@ -10,25 +12,31 @@ import numpy as np
 import xarray as xr
 
 from jaxbandit.core import checks
+from jaxbandit.engine import memory
 from jaxbandit.engine.setup import MAX_HORIZON
 from jaxbandit.envs import Batched, Bernoulli
-from jaxbandit.learners import BetaThompson, EpsilonGreedy, Uniform
 from jaxbandit.metrics.counts import ArmReward, Pulls
 from jaxbandit.planning import significance
+from jaxbandit.planning.counts import ByCounts, Shares
 from jaxbandit.planning.daily import Daily
+from jaxbandit.planning.designs import epsilon_greedy, even, thompson
 from jaxbandit.planning.report import Plan
 from jaxbandit.protocols import Learner
 from jaxbandit.run import arguments
-from jaxbandit.run.arguments import Learners, Seeds
-from jaxbandit.run.execute import Folder
+from jaxbandit.run.arguments import Seeds
+from jaxbandit.run.execute import Folder, Runner
+from jaxbandit.run.progress import progress_bar
 from jaxbandit.run.sweeps import simulate
 from jaxbandit.run.tuning import fresh_seeds
 
 if TYPE_CHECKING:
     from distributed import Client
 
+Design = Shares | Learner
+Designs = Design | Mapping[str, Design] | Sequence[Design]
+
 EVEN = "Even split"
-_DESIGNS = {"Thompson": BetaThompson(), "Epsilon-greedy": EpsilonGreedy(0.1)}
+_DESIGNS: Designs = {"Thompson": thompson, "Epsilon-greedy": epsilon_greedy}
 _METRICS = {"visitors": Pulls(), "conversions": ArmReward()}
 
 
@@ -37,7 +45,7 @@ def plan(
     *,
     visitors: int,
     days: int,
-    designs: Learners | None = None,
+    designs: Designs | None = None,
     floor: float | Iterable[float] = 0.0,
     test: str | significance.Test = "any",
     alpha: float = 0.05,
@@ -56,8 +64,10 @@ def plan(
         rates: A plausible conversion rate for each variant, as a list or a dict by name. The first is the control.
         visitors: The number of visitors per day, over all variants.
         days: The length of the experiment, in days.
-        designs: One learner, a list of learners, or a dict of learners by name. The default is Thompson sampling and
-            epsilon-greedy with epsilon 0.1. An even split is always added.
+        designs: One design, a list of designs, or a dict of designs by name. The default is `planning.thompson` and
+            `planning.epsilon_greedy`. An even split is always added. A design is a function with the arguments of
+            `planning.thompson`, or a learner. A function takes the same time for any number of visitors. A learner is
+            compiled, and plays every visitor.
         floor: The smallest share of each day's traffic that a variant can get. With a list, each design is run at
             each floor.
         test: The final significance test. `"any"` is Pearson's chi-squared test that all rates are equal.
@@ -67,8 +77,8 @@ def plan(
         alpha: The false-positive rate that you accept.
         seeds: The number of experiments in each of the two simulations, or the seeds themselves.
         progress: As for `simulate`.
-        store: As for `simulate`.
-        executor: As for `simulate`.
+        store: As for `simulate`. It keeps the runs of the designs that are learners.
+        executor: As for `simulate`. It plays the designs that are learners.
 
     Returns:
         A `Plan`. Print it for a table, or call its `plot`.
@@ -86,12 +96,24 @@ def plan(
     # Try the user's test now, so that an error in it appears before the long simulation.
     significance.p_values(test, np.full((len(seeds), len(means)), 50), np.full((len(seeds), len(means)), 1000))
 
+    Runner(progress, store, executor)  # refuses bad values, even if no design is a learner
+    shape = len(_METRICS), 2, len(compared), len(seeds), days, len(means)
+    memory.check(8 * math.prod(shape), f"recording {days:,} days of {len(seeds):,} seeds", "Use fewer seeds or days.")
+
     # Other seeds keep the threshold independent of the runs whose power it measures.
     scenarios = {"given": (means, seeds), "equal": (np.full_like(means, means[0]), fresh_seeds(None, seeds))}
-    counts = [
-        simulate(
+    learners = {name: one for name, one in compared.items() if isinstance(one, Daily)}
+    functions = {name: one for name, one in compared.items() if isinstance(one, ByCounts)}
+    counts, place = np.zeros(shape, np.int64), list(compared).index
+    with progress_bar(len(scenarios) * len(functions) * days, progress, "days") as bar:
+        for (i, (truth, own_seeds)), name in itertools.product(enumerate(scenarios.values()), functions):
+            for day, totals in enumerate(itertools.islice(functions[name].totals(truth, visitors, own_seeds), days)):
+                counts[:, i, place(name), :, day] = totals
+                bar.update()
+    for i, (truth, own_seeds) in enumerate(scenarios.values() if learners else ()):
+        played = simulate(
             Batched(Bernoulli(truth), visitors),
-            compared,
+            learners,
             horizon=horizon,
             seeds=own_seeds,
             record=days,
@@ -100,11 +122,10 @@ def plan(
             store=store,
             executor=executor,
         ).data
-        for truth, own_seeds in scenarios.values()
-    ]
+        counts[:, i, list(map(place, learners))] = [played[name].values for name in _METRICS]
     dims = ("scenario", "design", "run", "day", "variant")
     data = xr.Dataset(
-        {name: (dims, np.array([one[name].values for one in counts], np.int64)) for name in _METRICS},
+        {name: (dims, values) for name, values in zip(_METRICS, counts, strict=True)},
         {
             "scenario": list(scenarios),
             "design": list(compared),
@@ -144,12 +165,34 @@ def _floors(floor: float | Iterable[float], variants: int) -> list[float]:
     return floors
 
 
-def _designs(designs: Learners, floors: Sequence[float]) -> dict[str, Learner]:
+def _named(designs: Designs) -> list[tuple[str, Design]]:
+    """Each design with its name. In a list, a function has its own name, and learners are named as in `simulate`."""
+    given = list(designs) if isinstance(designs, list | tuple) else [designs]
+    if isinstance(designs, Mapping):
+        given = list(designs.values())
+    if not given:
+        raise ValueError(f"designs must be one or more functions or learners, got {designs!r}")
+    for one in given:
+        if isinstance(one, type) or not callable(one):
+            checks.instance("a design", one, Learner, "learners.UCB1(), or be a function, such as planning.thompson")
+    if isinstance(designs, Mapping):
+        return [(checks.instance("a design's name", name, str, "'Mine'"), one) for name, one in designs.items()]
+    learners = [one for one in given if isinstance(one, Learner)]
+    names = iter(arguments.named(learners) if learners else ())
+    return [(next(names) if isinstance(one, Learner) else _function_name(one), one) for one in given]
+
+
+def _function_name(function: object) -> str:
+    inner = function.func if isinstance(function, functools.partial) else function
+    return getattr(inner, "__name__", type(inner).__name__)
+
+
+def _designs(designs: Designs, floors: Sequence[float]) -> dict[str, ByCounts | Daily]:
     """The even split, and each design at each floor."""
-    found: dict[str, Learner] = {EVEN: Daily(Uniform())}
-    for name, learner in arguments.named(designs).items():
+    found: dict[str, ByCounts | Daily] = {EVEN: ByCounts(EVEN, even)}
+    for name, design in _named(designs):
         for floor in floors:
             if (label := f"{name}, floor {100 * floor:g}%" if floor else name) in found:
                 raise ValueError(f"designs must each have their own name, other than {EVEN!r}, got {label!r} twice")
-            found[label] = Daily(learner, floor)
+            found[label] = Daily(design, floor) if isinstance(design, Learner) else ByCounts(name, design, floor)
     return found

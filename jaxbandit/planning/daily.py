@@ -11,27 +11,15 @@ from jaxbandit import sampling
 from jaxbandit.core.arithmetic import divisor
 from jaxbandit.engine import contract, rounds
 from jaxbandit.engine.adapting import adapt
+from jaxbandit.planning.counts import with_floor
+from jaxbandit.planning.designs import DRAWS
 from jaxbandit.protocols import Decision, Feedback, Learner, Observation, Spec
 from jaxbandit.sampling.arms import is_arm
 from jaxbandit.typing import Key, PyTree, State
 
-DRAWS = 1000
-"""The number of decisions from which a day's shares are computed."""
-
 # Steps of the golden ratio from a random start cover a day evenly, and do not synchronise with a learner that plays
 # the arms in turn. A random number for each step would take longer to compile.
 _GOLDEN = np.uint32(0x9E3779B9)
-
-
-def with_floor(shares: Array, floor: Array | float) -> Array:
-    """Raise each share below `floor` to it. The others shrink, in proportion to how far they are above it.
-
-    Examples:
-        >>> [round(x, 3) for x in with_floor(jnp.array([0.0, 0.3, 0.7]), 0.1).tolist()]
-        [0.1, 0.275, 0.625]
-    """
-    above = jnp.maximum(shares - floor, 0)
-    return floor + (1 - len(shares) * floor) * above / divisor(above.sum())
 
 
 class DailyState(NamedTuple):

@@ -1,5 +1,6 @@
 """`plan`, against values worked by hand, the textbook's power and a NumPy version."""
 
+import functools
 import html.parser
 
 import jax
@@ -11,11 +12,12 @@ from matplotlib import pyplot
 from scipy import stats
 
 import jaxbandit as jb
-from jaxbandit import envs, learners, sampling
-from jaxbandit.planning import Plan, plan
-from jaxbandit.planning.daily import Daily, with_floor
+from jaxbandit import Plan, envs, learners, plan, sampling
+from jaxbandit.planning import epsilon_greedy, thompson
+from jaxbandit.planning.counts import with_floor
+from jaxbandit.planning.daily import Daily
 from tests.planning import reference
-from tests.support import assert_matches
+from tests.support import assert_matches, compilations
 
 RATES, VISITORS, DAYS, SEEDS = np.array([0.10, 0.13]), 400, 5, 600
 SIZE = {"visitors": VISITORS, "days": DAYS}
@@ -24,6 +26,11 @@ EVEN, FLOORED = "Even split", "Thompson, floor 30%"
 
 @pytest.fixture(scope="module")
 def planned():
+    return plan(RATES, **SIZE, designs={"Thompson": thompson}, floor=[0, 0.3], seeds=SEEDS)
+
+
+@pytest.fixture(scope="module")
+def by_visitor():
     return plan(RATES, **SIZE, designs={"Thompson": learners.BetaThompson()}, floor=[0, 0.3], seeds=SEEDS)
 
 
@@ -47,7 +54,9 @@ def test_the_even_split_is_the_textbooks(planned):
 
 
 @pytest.mark.parametrize(("design", "floor"), [("Thompson", 0), (FLOORED, 0.3)])
-def test_thompson_sampling_is_as_in_numpy(planned, design, floor):
+@pytest.mark.parametrize("route", ["planned", "by_visitor"])
+def test_thompson_sampling_is_as_in_numpy(request, route, design, floor):
+    planned = request.getfixturevalue(route)
     rng, runs, row = np.random.default_rng(0), 600, planned.summary().loc[design]
     conversions, visitors = reference.experiments(reference.thompson, RATES, VISITORS, DAYS, runs, rng, floor)
     equal = reference.experiments(reference.thompson, RATES[[0, 0]], VISITORS, DAYS, runs, rng, floor)
@@ -75,7 +84,7 @@ def test_calibration_mends_a_users_inflated_test_on_other_seeds():
     def inflated(conversions, visitors):
         return reference.p_values(conversions, visitors) ** 2
 
-    found = plan({"Old": 0.1, "New": 0.1}, **SIZE, designs=learners.BetaThompson(), test=inflated, seeds=SEEDS)
+    found = plan({"Old": 0.1, "New": 0.1}, **SIZE, designs=thompson, test=inflated, seeds=SEEDS)
     assert found.data["variant"].values.tolist() == ["Old", "New"]
     assert not set(found.data["seed"].values[0]) & set(found.data["seed"].values[1])
     assert_near(found.summary().loc[EVEN], "false_positives", 0.05**0.5)
@@ -116,12 +125,37 @@ class Switch(jb.Learner):
         return feedback.memo.astype(jnp.int32), feedback.probability
 
 
-def test_a_users_own_design_with_and_without_a_floor():
-    found = plan(RATES, **SIZE, designs=Switch(), floor=[0, 0.25], seeds=SEEDS)
+def switch(conversions, visitors, rngs):
+    """`Switch` as a function. It also writes to its arguments, which must not change the counts."""
+    second = (visitors.sum(axis=1) / VISITORS / 2).clip(max=1)
+    conversions[:] = visitors[:] = -1
+    return np.stack([1 - second, second], axis=1)
+
+
+def test_a_users_own_designs_with_and_without_a_floor():
+    found = plan(RATES, **SIZE, designs=[Switch(), switch], floor=[0, 0.25], seeds=SEEDS)
     traffic = found.traffic().xs("B", level="variant")
-    for design, shares in {"Switch": [0, 0.5, 1, 1, 1], "Switch, floor 25%": [0.25, 0.5, 0.75, 0.75, 0.75]}.items():
+    floors = {"": [0, 0.5, 1, 1, 1], ", floor 25%": [0.25, 0.5, 0.75, 0.75, 0.75]}
+    expected = {name + floor: shares for name in ("Switch", "switch") for floor, shares in floors.items()}
+    assert found.data["design"].values.tolist() == [EVEN, *expected]
+    for design, shares in expected.items():
         assert (abs(traffic.loc[design, "share"] - shares) <= 3.5 * traffic.loc[design, "se"]).all()
         assert_near(found.summary().loc[design], "lost", 0.03 * VISITORS * (DAYS - sum(shares)))
+
+
+def test_the_default_designs_compile_nothing_for_any_number_of_visitors():
+    with compilations() as seen:
+        found = plan(RATES, visitors=10**9, days=2, seeds=20)
+    assert not seen
+    last = found.traffic().xs(("B", 2), level=("variant", "day"))["share"]
+    assert last.to_dict() == pytest.approx({EVEN: 0.5, "Thompson": 1, "Epsilon-greedy": 0.95}, abs=1e-4)
+    assert found.bias()["bias"].abs().max() < 1e-4
+
+
+def test_a_run_depends_only_on_its_seed(planned):
+    few = plan(RATES, **SIZE, designs={"Thompson": thompson}, floor=0.3, seeds=range(30, 10, -1)).data
+    same = planned.data.sel(design=few["design"]).isel(run=range(30, 10, -1))
+    xr.testing.assert_equal(few.sel(scenario="given"), same.sel(scenario="given"))
 
 
 def test_a_design_gets_its_own_memos_and_the_real_shares_and_a_floor_hides_no_fault():
@@ -208,6 +242,14 @@ def test_the_plot_is_readable_on_a_dark_style_with_large_text(planned):
         ({"floor": []}, "one or more different shares"),
         ({"designs": {EVEN: learners.UCB1()}}, "other than 'Even split'"),
         ({"designs": learners.LinUCB()}, "LinUCB needs an environment with features"),
+        ({"designs": []}, "one or more functions or learners"),
+        ({"designs": [epsilon_greedy, functools.partial(epsilon_greedy)]}, "got 'epsilon_greedy' twice"),
+        ({"designs": functools.partial(epsilon_greedy, epsilon=2)}, r"epsilon must be in \[0, 1\], got 2"),
+        ({"designs": {"Mine": lambda *_: [0.5, 0.5]}}, r"'Mine' must return a share .* float\[500, 2\], got float64"),
+        ({"designs": lambda conversions, *_: conversions}, r"sum to 1, got \[0.0, 0.0\] for conversions \[0, 0\]"),
+        ({"designs": lambda conversions, *_: conversions + np.nan}, r"sum to 1, got \[nan, nan\]"),
+        ({"designs": lambda conversions, *_: np.add(conversions, [2, -1]), "floor": 0.1}, "at least 0"),
+        ({"days": 10**6, "seeds": 10**6}, "Use fewer seeds or days"),
         ({"test": "contrl"}, "Did you mean 'control'"),
         ({"test": lambda conversions, visitors: 0.5}, "a p-value for each run"),
         ({"test": lambda conversions, visitors: conversions[:, 0]}, r"p-values in \[0, 1\], got 50"),
@@ -218,3 +260,16 @@ def test_the_plot_is_readable_on_a_dark_style_with_large_text(planned):
 def test_bad_input_is_refused(arguments, message):
     with pytest.raises(ValueError, match=message):
         plan(**{"rates": RATES, **SIZE} | arguments)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"designs": learners.UCB1}, "pass an instance"),
+        ({"designs": ["Thompson"]}, "or be a function, such as planning.thompson, got 'Thompson'"),
+        ({"executor": 4}, "executor must be"),
+    ],
+)
+def test_input_of_the_wrong_type_is_refused(arguments, message):
+    with pytest.raises(TypeError, match=message):
+        plan(RATES, **SIZE, **arguments)
