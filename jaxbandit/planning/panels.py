@@ -58,6 +58,7 @@ def draw(
         ax.set(xlabel=title, ylim=(len(designs) - 0.5, -0.5))
         ax.grid(False, axis="y")
         ax.locator_params(axis="x", nbins=4)
+    errors.locator_params(axis="x", nbins=3)  # its numbers are the longest
     for ax in (lost, false_positives):
         ax.set_xlim(0, 1.04 * ax.get_xlim()[1])
     for ax in (best, power):
