@@ -6,7 +6,7 @@ import math
 import reprlib
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xarray as xr
@@ -167,9 +167,8 @@ def _floors(floor: float | Iterable[float], variants: int) -> list[float]:
 
 def _named(designs: Designs) -> list[tuple[str, Design]]:
     """Each design with its name. In a list, a function has its own name, and learners are named as in `simulate`."""
-    given = list(designs) if isinstance(designs, list | tuple) else [designs]
-    if isinstance(designs, Mapping):
-        given = list(designs.values())
+    several = list(designs.values()) if isinstance(designs, Mapping) else designs
+    given: list[Any] = list(several) if isinstance(several, list | tuple) else [several]
     if not given:
         raise ValueError(f"designs must be one or more functions or learners, got {designs!r}")
     for one in given:
