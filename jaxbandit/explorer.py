@@ -1,13 +1,10 @@
 """Sliders that run learners again in a notebook."""
 
-import io
 import traceback
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.figure import Figure
-
+from jaxbandit.plot.comparison import Comparison
 from jaxbandit.protocols import Environment, Learner
 from jaxbandit.results import Result
 from jaxbandit.run import arguments
@@ -36,7 +33,7 @@ def explore(
 ) -> "VBox":
     """Make a notebook widget with a slider for each setting. Moving a slider simulates again and redraws the curves.
 
-    The starting curves stay in view for comparison. With several learners they are thin and faint. Changing a
+    The starting curves stay in view for comparison. If there are several, they are thin and faint. Changing a
     numeric setting does not compile again. A line above the plot says that a simulation is running, or why it ended
     without a plot. The widget needs the `notebook` extra.
 
@@ -79,16 +76,15 @@ def explore(
             chosen[label], changed_env = at_point(one, env, point)
         return simulate(changed_env, chosen, horizon=horizon, seeds=seeds, metrics=metrics, progress=False)
 
-    def draw(now: Result) -> None:
-        png = io.BytesIO()
-        _figure(first, now, variable).savefig(png, format="png", dpi=150)
-        picture.value = png.getvalue()
+    first = run()
+    comparison = Comparison(first, str(first.variable(variable).name))
+    picture.value = comparison.png(first)
 
     def moved(change: Mapping[str, object]) -> None:
         # The old curves are hidden first, so that they never stand under the new values, however the run ends.
         picture.layout.visibility, status.value = "hidden", "Simulating…"
         try:
-            draw(run())
+            picture.value = comparison.png(run())
         except KeyboardInterrupt:
             status.value = "Interrupted. Move a slider to simulate again."
             raise
@@ -97,7 +93,6 @@ def explore(
         else:
             picture.layout.visibility, status.value = "visible", _IDLE
 
-    draw(first := run())
     for slider in sliders.values():
         slider.observe(moved, "index")
     return widgets.VBox([*sliders.values(), status, picture])
@@ -110,27 +105,3 @@ def _report(error: Exception) -> str:
         for lines in (traceback.format_exception_only(error), traceback.format_exception(error))
     )
     return f"{message}<details><summary>Traceback</summary>{trace}</details>"
-
-
-def _figure(first: Result, now: Result, variable: str | None) -> Figure:
-    """The curves of `now`, with those of `first` for comparison."""
-    figure = Figure(figsize=(6.4, 4), layout="constrained")
-    FigureCanvasAgg(figure)
-    ax, variable = figure.subplots(), str(now.variable(variable).name)
-    names = [result.data["learner"].values.tolist() for result in (first, now)]
-    if names[0] == names[1]:
-        now.plot(variable, ax)
-    elif len(names[0]) == 1:
-        now.plot(variable, first.plot(variable, ax))
-    else:
-        # With their labels removed, the first curves use up no colours, so each learner keeps its own.
-        first.plot(variable, ax)
-        for line in ax.lines:
-            line.set(label="_start", linewidth=0.8, alpha=0.5, marker="")
-        for band in list(ax.collections):
-            band.remove()
-        for bar in figure.axes[1:]:
-            bar.remove()
-        now.plot(variable, ax)
-        ax.set_title("Thin lines: the starting values", loc="right", fontsize="small")
-    return figure

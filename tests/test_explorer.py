@@ -1,10 +1,14 @@
 import contextlib
 import sys
 
+import matplotlib
+import numpy as np
 import pytest
+import xarray as xr
 
 import jaxbandit as jb
 from jaxbandit import explorer
+from jaxbandit.plot.comparison import Comparison
 from tests.support import compilations
 
 COIN = jb.envs.Bernoulli([0.2, 0.8])
@@ -60,13 +64,30 @@ def test_a_missing_extra_gives_the_install_line(monkeypatch):
 
 
 def test_a_slider_moves_only_the_learners_that_have_its_field(monkeypatch):
-    figures, draw = [], explorer._figure
-    monkeypatch.setattr(explorer, "_figure", lambda *args: figures.append(draw(*args)) or figures[-1])
+    made = []
+    monkeypatch.setattr(explorer, "Comparison", lambda *args: made.append(Comparison(*args)) or made[0])
     both = {"greedy": jb.learners.EpsilonGreedy(), "ucb": jb.learners.UCB1()}
     jb.explore(COIN, both, {"epsilon": [0.1, 1.0]}, horizon=200, seeds=4).children[0].index = 0
-    ax = figures[-1].axes[0]
+    ax = made[0].ax
     assert ax.get_legend_handles_labels()[1] == ["greedy, epsilon=0.1", "ucb"]
     assert [line.get_color() for line in ax.lines[:2]] == [line.get_color() for line in ax.lines[2:]]
     random, ucb, greedy, ucb_again = (line.get_ydata()[-1] for line in ax.lines)
     assert random == pytest.approx(200 * 0.6 / 2, abs=10)
     assert (greedy < 30, ucb) == (True, ucb_again)
+
+
+@pytest.mark.parametrize(("points", "size"), [(1, 10), (1, 20), (9, 10)], ids=["plain", "large text", "colour bar"])
+def test_a_picture_fits_the_page_and_does_not_depend_on_earlier_ones(points, size):
+    def result(name, scale):
+        values = scale * np.arange(points * 6.0).reshape(1, 3, 2, points)
+        coords = {"learner": [name], "seed": range(3), "t": [1, 2], "c": range(points)}
+        return jb.Result(xr.Dataset({"regret": (list(coords), values)}, coords), {})
+
+    first, small, large = result("first", 1), result("small", 2), result("a very long name " * 4, -9000)
+    with matplotlib.rc_context({"font.size": size}):
+        comparison = Comparison(first, "regret")
+        before = comparison.png(small)
+        comparison.png(large)
+        figure = comparison.ax.figure
+        assert all(figure.bbox.contains(*corner) for corner in figure.get_tightbbox().get_points() * figure.dpi)
+        assert comparison.png(small) == before

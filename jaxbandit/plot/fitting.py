@@ -78,8 +78,9 @@ def wrap_rows(ax: Axes, room: float) -> float:
 
 def fit_columns(ax: Axes) -> None:
     """If the names on the horizontal axis touch, wrap them, or else slant them."""
-    labels = [label for label in ax.get_xticklabels() if label.get_rotation() == 0]
-    if not isinstance(ax.xaxis.get_major_locator(), FixedLocator) or not _touch(labels):
+    if not isinstance(ax.xaxis.get_major_locator(), FixedLocator):
+        return
+    if not _touch(labels := [label for label in ax.get_xticklabels() if label.get_rotation() == 0]):
         return
     room, names = ax.bbox.width / len(labels), [label.get_text() for label in labels]
     width, height = np.max([label.get_window_extent().size for label in labels], axis=0)

@@ -159,6 +159,6 @@ def _draw(
 
 def _note(values: xr.DataArray, looks: Looks, level: float, binary: bool) -> str:
     note = style.interval_note(values, level if looks.count <= _MOST_BANDS else None, binary)
-    counts = values.count("seed")
-    fewer = ((counts > 0) & (counts < counts.max("t"))).any()
+    counts = (~np.isnan(values.variable.transpose(..., "t", "seed").values)).sum(axis=-1)
+    fewer = ((counts > 0) & (counts < counts.max(axis=-1, keepdims=True))).any()
     return f"{note}\nEach run counts until it stops" if fewer else note

@@ -128,12 +128,13 @@ class Panels:
         width = self.figure.bbox.width if self._is_new else self.axes[0].bbox.width
         names = max(fitting.wrap_rows(ax, _NAMES_SHARE * width) for ax in self.axes) if self._named_rows else 0
         fitting.arrange(self.figure)
-        before = max(map(_margins, self.axes))
+        before = max(map(_margins, self.axes)) if self._is_new else 0  # measuring is slow
         self._grow(self._rows * (names - self.axes[0].bbox.height))
         for ax in self.axes:
             fitting.fit_columns(ax)
             fitting.wrap_titles(ax)
-        self._grow(self._rows * (max(map(_margins, self.axes)) - before))
+        if self._is_new:
+            self._grow(self._rows * (max(map(_margins, self.axes)) - before))
 
     def note(self, text: str, **look: Any) -> None:
         """Explain a plot that needs no legend, in its title or below its panels, and fit the labels."""
