@@ -41,7 +41,7 @@ class Traced(NamedTuple):
         largest: The largest array that it computes.
         opaque: The names of the things that can change the result, and that a digest cannot cover.
         hidden: Those, and the operations for debugging. Their compiled form may hold code that has since changed.
-        scope: The axis name under which it bypassed JAX's caches, if any. Its parts are traced under the same name,
+        scope: The name under which it bypassed JAX's caches, if any. Its parts are traced under the same name,
             so they reuse its traces of helper functions, and no older ones.
     """
 

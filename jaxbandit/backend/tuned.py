@@ -7,22 +7,14 @@ from typing import Any
 import jax
 from jax import Array
 from jax.extend.core import jaxpr_as_fun
-from jax.tree_util import PyTreeDef
 
 from jaxbandit.backend import compiler, disk, jaxprs, lanes, probing
 from jaxbandit.backend.layout import Layout, layout_of
 from jaxbandit.backend.plain import Executable, Plain, Traced, flattened, shape_of
-from jaxbandit.core.answers import is_library
-from jaxbandit.engine.mistakes import code_in
+from jaxbandit.core import fusion
 from jaxbandit.engine.retracing import new_name
 from jaxbandit.engine.runs import BatchValue, PerRun
 from jaxbandit.typing import PyTree
-
-
-@functools.lru_cache(1024)
-def _has_users_code(structure: PyTreeDef) -> bool:
-    """Whether a pytree of this structure holds a class of the user's, or any function, which could call their code."""
-    return not all(isinstance(part, type) and is_library(part.__module__) for part in code_in(structure))
 
 
 @functools.lru_cache(1024)
@@ -33,8 +25,8 @@ def _layouts(digest: str) -> dict[bool, Layout]:
 
 def _trace(function: Callable[..., PyTree], args: Sequence[PyTree], scope: str | None) -> Traced:
     flat, leaves = flattened(function, args)
-    axes = None if scope is None else [(scope, 1)]
-    closed, result = jax.make_jaxpr(flat, axis_env=axes, return_shape=True)(*map(shape_of, leaves))
+    with fusion.scope(scope):
+        closed, result = jax.make_jaxpr(flat, return_shape=True)(*map(shape_of, leaves))
     summary = jaxprs.summary(closed)
     return Traced.of(closed, result, shape_of(summary.largest[1] or 0), summary)._replace(scope=scope)
 
@@ -52,7 +44,7 @@ class Tuned(Plain):
 
     def trace(self, function: Callable[..., PyTree], *args: PyTree) -> Traced:
         # Bypassing JAX's caches takes many times as long, and built-in code never changes.
-        return _trace(function, args, new_name() if _has_users_code(jax.tree.structure(args)) else None)
+        return _trace(function, args, new_name() if fusion.has_users_code(jax.tree.structure(args)) else None)
 
     def stage(self, whole: Traced, function: Callable[..., PyTree], *args: PyTree) -> Traced:
         return _trace(function, args, whole.scope)

@@ -7,21 +7,38 @@ from typing import ParamSpec, TypeVar
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
+from jax.tree_util import PyTreeDef
+
+from jaxbandit.core.answers import is_library
+from jaxbandit.core.structure import code_in
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
+
+scope = jax.make_user_context()
+"""A part of the key of all JAX's caches. Under `with scope(name)`, only traces made under that name are reused."""
+
+
+@functools.lru_cache(1024)
+def has_users_code(structure: PyTreeDef) -> bool:
+    """Whether a pytree of this structure holds a class of the user's, or any function, which could call their code."""
+    return not all(isinstance(part, type) and is_library(part.__module__) for part in code_in(structure))
 
 
 def jitted(function: Callable[_P, _R]) -> Callable[_P, _R]:
     """Wrap `jax.jit(function)` in a plain function with the same signature, so that its trace is reused.
 
-    Use it only for arithmetic on arrays. If the function called a user's code, an edit of that code would be missed.
+    Unless its arguments hold a user's code, the trace is reused in every `scope`. So the function must not reach such
+    code in any other way, or an edit would be missed.
     """
     compiled = jax.jit(function)
 
     @functools.wraps(function)
     def call(*args: _P.args, **kwargs: _P.kwargs) -> _R:
-        return compiled(*args, **kwargs)
+        if scope.value is None or has_users_code(jax.tree.structure((args, kwargs))):
+            return compiled(*args, **kwargs)
+        with scope(None):
+            return compiled(*args, **kwargs)
 
     return call
 

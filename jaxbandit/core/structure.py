@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import jax
 import numpy as np
+from jax.tree_util import PyTreeDef
 
 from jaxbandit.core import checks
 from jaxbandit.typing import PyTree
@@ -15,7 +16,7 @@ from jaxbandit.typing import PyTree
 class Mixed(NamedTuple):
     """A field that holds both arrays and other things, such as a network's weights and its activation."""
 
-    tree: jax.tree_util.PyTreeDef
+    tree: PyTreeDef
     is_array: tuple[bool, ...]
 
     def split(self, value: PyTree) -> tuple[list[jax.Array], tuple[object, ...]]:
@@ -72,6 +73,16 @@ class Structure:
 
     def __repr__(self) -> str:
         return repr((self.layout.traced, self.fixed))
+
+
+def code_in(structure: PyTreeDef) -> Iterator[object]:
+    """Every class and function that a pytree of this structure holds."""
+    kind, fixed = structure.node_data() or (tuple, None)
+    yield from filter(callable, [kind, *(fixed.parts() if isinstance(fixed, Structure) else [fixed])])
+    if dataclasses.is_dataclass(fixed) and not isinstance(fixed, Structure | type):  # a `Spec` holds an interaction
+        yield from code_in(jax.tree.structure([getattr(fixed, x.name, None) for x in dataclasses.fields(fixed)]))
+    for child in structure.children():
+        yield from code_in(child)
 
 
 def _exact(value: object) -> tuple[object, ...]:

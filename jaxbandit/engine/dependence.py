@@ -10,8 +10,8 @@ from jax import Array
 
 from jaxbandit.core.answers import is_library
 from jaxbandit.core.dependence import depends
+from jaxbandit.core.structure import code_in
 from jaxbandit.engine import contract, keys, outcomes, rounds
-from jaxbandit.engine.mistakes import code_in
 from jaxbandit.engine.retracing import uncached
 from jaxbandit.engine.setup import Setup, as_arrays
 from jaxbandit.protocols import Environment, Round

@@ -10,6 +10,7 @@ import numpy as np
 from jax import Array
 
 from jaxbandit.core.answers import checked_answer
+from jaxbandit.core.fusion import jitted
 from jaxbandit.protocols import Observation, Spec
 from jaxbandit.sampling.arms import NO_ARM, SUM_TOLERANCE
 from jaxbandit.sampling.several import in_slate
@@ -117,7 +118,7 @@ def decision_fault(spec: Spec, obs: Observation, action: Array, probabilities: A
     return _or(code, ~checked_answer(rules, "valid", rules.valid(action, obs), (), "Boolean"), Fault.NOT_ALLOWED)
 
 
-@jax.jit
+@jitted
 def _array_fault(spec: Spec, obs: Observation, action: Array, probabilities: Array | None, counts: Array) -> Array:
     shown, found = in_slate(action.ravel(), spec.arms), in_observation(spec, obs)
     if spec.interaction.distinct:
@@ -140,7 +141,7 @@ def _array_fault(spec: Spec, obs: Observation, action: Array, probabilities: Arr
     return first(found)
 
 
-@jax.jit
+@jitted
 def _arm_fault(spec: Spec, obs: Observation, action: Array, probabilities: Array | None) -> Array:
     found = {Fault.ACTION: (action < 0) | (action >= spec.arms)} | in_observation(spec, obs)
     if spec.masked:
@@ -156,7 +157,7 @@ def _arm_fault(spec: Spec, obs: Observation, action: Array, probabilities: Array
     return first(found)
 
 
-@jax.jit
+@jitted
 def with_outcome_fault(
     code: Array, spec: Spec, reward: Array, regret: Array, info: PyTree, observations: tuple[Array, ...] | None
 ) -> Array:

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from jaxbandit.core.answers import is_library
-from jaxbandit.engine.mistakes import code_in
+from jaxbandit.core.structure import code_in
 from jaxbandit.support.warn import warn
 from jaxbandit.typing import PyTree
 

@@ -10,6 +10,7 @@ import numpy as np
 from jax import Array
 
 from jaxbandit.core import checks
+from jaxbandit.core.fusion import jitted
 from jaxbandit.typing import Key, PyTree
 
 T = TypeVar("T")
@@ -38,7 +39,7 @@ class OwnStream(abc.ABC):
         """The key to use in place of a round's `key`."""
 
 
-@jax.jit
+@jitted
 def round_key(seed: Seed, stream: int | Array, t: int | Array) -> Key:
     """The key of `stream` in round `t`. Round 0 is for `init`. `seed` is a whole number, or two 32-bit words.
 

@@ -9,11 +9,9 @@ from collections.abc import Iterator
 from types import CodeType
 
 import jax
-from jax.tree_util import PyTreeDef
 
 from jaxbandit.core.answers import is_library, users_method
-from jaxbandit.core.structure import Structure
-from jaxbandit.protocols import Learner, Spec
+from jaxbandit.protocols import Learner
 
 _TRACED = "Inside a method, the state, the round and every numeric field are arrays whose values are not known yet."
 _STATIC = "If a field decides it, declare the field with jaxbandit.static(default=...)."
@@ -65,16 +63,6 @@ _ABSENT = {
     "Agent.update. Give one, and name the learner's `interaction` so that it is not adapted",
 }
 _OPTIONAL = re.compile(rf"\b((?!self\.)(?:\w+\.)+({'|'.join(_ABSENT)}))\b(?!\()")
-
-
-def code_in(structure: PyTreeDef) -> Iterator[object]:
-    """Every class and function that a pytree of this structure holds."""
-    kind, fixed = structure.node_data() or (tuple, None)
-    yield from filter(callable, [kind, *(fixed.parts() if isinstance(fixed, Structure) else [fixed])])
-    if isinstance(fixed, Spec):
-        yield from code_in(jax.tree.structure(fixed.interaction))
-    for child in structure.children():
-        yield from code_in(child)
 
 
 def _users_lines(error: Exception) -> list[tuple[CodeType, int]]:

@@ -1,7 +1,7 @@
 """Bypassing JAX's caches of traces, without clearing them.
 
 JAX reuses its trace of a function given to `jit`, `cond` or `scan`, even if a global variable that the function reads
-has changed. The cache keys include the named axes in scope, so under a new axis name everything is traced again.
+has changed. Under a `scope` with a new name, everything is traced again, except the library's `jitted` arithmetic.
 """
 
 import uuid
@@ -12,19 +12,21 @@ import jax
 from jax.extend.core import get_opaque_trace_state
 
 from jaxbandit.core import checks
+from jaxbandit.core.fusion import scope
 from jaxbandit.typing import PyTree
 
 T = TypeVar("T")
 
 
 def new_name() -> str:
-    """The name of an axis that no cache has seen."""
+    """The name of a scope that no cache has seen."""
     return uuid.uuid4().hex
 
 
 def uncached(function: Callable[..., T], *args: PyTree) -> T:
-    """Call `function(*args)` without using any cached trace."""
-    return jax.vmap(lambda: function(*args), None, None, axis_name=new_name(), axis_size=1)()
+    """Call `function(*args)` without using a cached trace of a user's code."""
+    with scope(new_name()):
+        return function(*args)
 
 
 def is_transformed(args: PyTree) -> bool:

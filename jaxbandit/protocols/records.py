@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 import jax
 from jax import Array
 
+from jaxbandit.core.fusion import jitted
 from jaxbandit.typing import PyTree
 
 MaybeNone: TypeAlias = Any
@@ -48,7 +49,7 @@ class Decision(NamedTuple):
     memo: PyTree = None
 
 
-@jax.jit
+@jitted
 def entry(values: Array, index: Array) -> Array:
     """`values[index]`, which is slow to trace if it is written out."""
     return values[index]

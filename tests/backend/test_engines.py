@@ -13,6 +13,7 @@ from jax import lax
 
 import jaxbandit as jb
 from jaxbandit import envs, learners
+from jaxbandit.core.fusion import jitted
 from tests.support import compilations, final
 
 pytestmark = pytest.mark.modes
@@ -150,11 +151,28 @@ def signed(x):
     return OUTSIDE["sign"] * x
 
 
+class Signs(jb.Component):
+    def of(self, x):
+        return signed(x)
+
+
+@jitted
+def asking(owner, x):
+    """One of the library's helpers, whose arguments can hold a user's code."""
+    return getattr(owner, "interaction", owner).of(x)
+
+
+class SignedRules(jb.Interaction, Signs):
+    pass
+
+
 HIDDEN = {
     "jit": jax.jit(signed),
     "inlined jit": jax.jit(signed, inline=True),
     "cond": lambda x: lax.cond(x[0] == 0, signed, signed, x),
     "piecewise": lambda x: jnp.piecewise(x, [x >= 0], [signed]),
+    "a helper's argument": lambda x: asking(Signs(), x),
+    "a helper's spec": lambda x: asking(jb.Spec(2, interaction=SignedRules()), x),
     "both ways": lambda x: 0 * signed(x) + HIDDEN["inlined jit"](x),
 }
 
@@ -169,6 +187,19 @@ def test_an_edit_behind_one_of_jaxs_caches_takes_effect(way, monkeypatch):
         monkeypatch.setitem(OUTSIDE, "sign", sign)
         assert final(jb.simulate(SURE, Calls(), horizon=1, seeds=1)).item() == (sign < 0)
         assert jb.rollout(SURE, Calls(), horizon=1).regret.item() == (sign < 0)
+
+
+def test_a_helper_of_the_library_is_not_traced_again_for_a_users_learner(engine):
+    traces = []
+    helper = jitted(lambda x: traces.append(x) or x)
+
+    class Calls(learners.ScoreLearner):
+        def scores(self, state, obs):
+            return helper(jnp.arange(2.0))
+
+    for _ in range(2):
+        jb.simulate(SURE, Calls(), horizon=1, seeds=1)
+    assert len(traces) == 1
 
 
 def test_an_agent_keeps_the_precision_that_it_was_made_with():
