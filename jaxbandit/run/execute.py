@@ -106,7 +106,7 @@ class Runner:
             self._report(stored, cases, any(group.program.state.stopped is not None for group in groups))
         self._play(cases, groups, seed_array, stops, records, finals, stored)
         if stored:
-            stored.bundle(records)
+            stored.bundle(records, finals)
         self._devices = configs.of_devices(zip((case.name for case in cases), records.devices, strict=True))
         warn_of_unstopped(cases, records, rounds)
         records.values |= ranking.reactions(records.values["regret"], reacts)

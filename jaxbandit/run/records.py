@@ -133,6 +133,16 @@ class FinalStates:
             for kept, leaf in zip(self._leaves.setdefault(case, blank), own, strict=True):
                 kept[seeds[runs]] = leaf[runs]
 
+    def put_cases(self, cases: np.ndarray, state: list[np.ndarray]) -> None:
+        """Keep what `of_cases` returned."""
+        self._leaves |= {case: [leaf[row] for leaf in state] for row, case in enumerate(cases.tolist())}
+
+    def of_cases(self, cases: np.ndarray) -> list[np.ndarray]:
+        """The leaves of the states of some `cases` of one group. Their first axes are the cases and the seeds."""
+        by_leaf = zip(*(self._leaves[case] for case in cases.tolist()), strict=True)
+        # A bfloat16 leaf that was read from a file has lost its dtype.
+        return [np.stack([leaf.view(leaves[0].dtype) for leaf in leaves]) for leaves in by_leaf]
+
     def at(self, point: Mapping[str, Hashable], seeds: Sequence[int]) -> State:
         """The state at `point`, which has one label per dimension. The first axis of each leaf is the `seeds`."""
         case = self._cases[tuple(point[dim] for dim in self._dims)]

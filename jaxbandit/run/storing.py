@@ -10,6 +10,7 @@ import jax
 import numpy as np
 
 from jaxbandit.backend import versions
+from jaxbandit.engine import memory
 from jaxbandit.run import provenance
 from jaxbandit.run.batches import Batch, Group
 from jaxbandit.run.grid import Case
@@ -58,12 +59,6 @@ class Fingerprinter:
         return self._leaves[id(leaf)][1]
 
 
-def _is_bundled(group: Group, records: Records) -> bool:
-    """Whether a group's cases are many and small."""
-    size = sum(values[0].nbytes for values in records.values.values())
-    return bundles.is_worthwhile(len(group.cases), len(group.cases) * size)
-
-
 class Stored:
     """The part of one call's work that a store already has.
 
@@ -93,8 +88,8 @@ class Stored:
     def load(self, records: Records, finals: FinalStates | None) -> None:
         """Copy the stored runs into `records`, and the states of those that are finished into `finals`."""
         for group in self._groups:
-            if not finals and _is_bundled(group, records):
-                self._load_bundle(group, records)
+            if self._is_bundled(group, records, finals):
+                self._load_bundle(group, records, finals)
             for case in group.cases.tolist():
                 if case not in self._subfolders:
                     self._identities[case] = self._fingerprinter.identity(self._cases[case], group)
@@ -125,39 +120,49 @@ class Stored:
             self._devices[case].update(map(tuple, about["devices"]))
         return reasons
 
-    def _bundle_of(self, group: Group) -> tuple[bundles.Bundle, list[str], np.ndarray]:
+    def _is_bundled(self, group: Group, records: Records, finals: FinalStates | None) -> bool:
+        """Whether the call's cases are many, and a group's are small."""
+        size = sum(values[0].nbytes for values in records.values.values())
+        if finals:
+            size += len(self._seeds) * memory.size_of(group.program.state.learner)
+        cases = len(group.cases)
+        return len(self._cases) >= bundles.FEWEST_CASES and bundles.is_worthwhile(cases, cases * size)
+
+    def _bundle_of(self, group: Group, with_state: bool) -> tuple[bundles.Bundle, list[str], np.ndarray]:
         """A group's bundle, the digest of each case's own settings, and the recorded rounds."""
         program, rounds = group.program, self._rounds[self._rounds <= group.horizon]
         shared = [column for column, own in zip(group.columns, group.per_run, strict=True) if not own]
         classes = sorted({type(part).__name__ for case in group.cases for part in self._cases[case].given})
-        code = versions.software(program.context), program.digest, repr([classes, group.per_run])
+        code = versions.software(program.context), program.digest, repr([classes, group.per_run, with_state])
         key = digest(*code, self._seeds, rounds, *shared)
         own = [np.ascontiguousarray(x).reshape(len(x), -1) for x in itertools.compress(group.columns, group.per_run)]
         rows = np.hstack([column.view(np.uint8) for column in own])
         return bundles.Bundle(self._store.folder, key), [digest(row.tobytes()) for row in rows], rounds
 
-    def _load_bundle(self, group: Group, records: Records) -> None:
-        bundle, settings, rounds = self._bundle_of(group)
-        entries, values = bundle.find(settings)
+    def _load_bundle(self, group: Group, records: Records, finals: FinalStates | None) -> None:
+        bundle, settings, rounds = self._bundle_of(group, finals is not None)
+        entries, values, state = bundle.find(settings)
         cases = group.cases[list(entries)]
         records.put(files.selection(cases), slice(None), slice(len(rounds)), values)
+        if finals:
+            finals.put_cases(cases, state)
         self.done[cases] = group.horizon
         for case, entry in zip(cases.tolist(), entries.values(), strict=True):
             self._subfolders[case] = entry.subfolder
             self._widths[case].update(entry.widths)
             self._devices[case].update((platform, kind) for platform, kind in entry.devices)
 
-    def bundle(self, records: Records) -> None:
+    def bundle(self, records: Records, finals: FinalStates | None) -> None:
         """When all runs are finished, bundle the groups of which some case was not read from a bundle."""
         for group in self._groups:
-            if _is_bundled(group, records) and any(case in self._identities for case in group.cases):
-                bundle, settings, rounds = self._bundle_of(group)
+            if self._is_bundled(group, records, finals) and any(case in self._identities for case in group.cases):
+                bundle, settings, rounds = self._bundle_of(group, finals is not None)
                 entries = [
                     bundles.Entry(own, self._subfolders[i], sorted(self._widths[i]), sorted(records.devices[i]))
                     for i, own in zip(group.cases, settings, strict=True)
                 ]
                 values = records.get(group, files.selection(group.cases), slice(None), len(rounds))
-                bundle.replace(entries, self._seeds, rounds, values)
+                bundle.replace(entries, self._seeds, rounds, values, finals.of_cases(group.cases) if finals else [])
 
     def state(self, batch: Batch) -> list[np.ndarray] | None:
         """The state that `batch` resumes from. None if the batch is new, or if one of its files was removed."""

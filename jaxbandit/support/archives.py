@@ -3,7 +3,9 @@
 import functools
 import io
 import json
+import struct
 import zipfile
+import zlib
 from collections.abc import Callable, Mapping
 from typing import IO, Any, TypeAlias
 
@@ -38,7 +40,7 @@ def read(content: bytes, check_format: Callable[[Header], None]) -> tuple[Header
     """The header and the arrays. `check_format` gets the header first, because a newer format may change the rest."""
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            members = {name.removesuffix(".npy"): archive.read(name) for name in archive.namelist()}
+            members = {x.filename.removesuffix(".npy"): _member(content, x) for x in archive.infolist()}
         header = json.loads(_array(members["header"]).tobytes()) if "header" in members else None
     except MemoryError:
         raise
@@ -55,10 +57,19 @@ def read(content: bytes, check_format: Callable[[Header], None]) -> tuple[Header
     return header, arrays
 
 
-def _array(member: bytes) -> NDArray:
+def _member(content: bytes, entry: zipfile.ZipInfo) -> memoryview:
+    """A member of an archive that is not compressed. `ZipFile.read` would copy it."""
+    start = entry.header_offset + 30 + sum(struct.unpack_from("<HH", content, entry.header_offset + 26))
+    member = memoryview(content)[start : start + entry.file_size]
+    if zlib.crc32(member) != entry.CRC:  # our checksum does not cover the dtypes
+        raise zipfile.BadZipFile(f"{entry.filename} does not match its CRC")
+    return member
+
+
+def _array(member: memoryview) -> NDArray:
     """The array in a .npy file, as a read-only view. NumPy's own reader would copy it, and parse each header anew."""
     start = 10 + int.from_bytes(member[8:10], "little")
-    shape, is_fortran, dtype = _layout(member[:start])
+    shape, is_fortran, dtype = _layout(bytes(member[:start]))
     return np.frombuffer(member, dtype, offset=start).reshape(shape, order="F" if is_fortran else "C")
 
 

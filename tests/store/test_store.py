@@ -93,6 +93,7 @@ def test_a_large_grid_is_read_from_one_file(tmp_path, opened):
         again = grid(tmp_path, values)
         assert (counts(again), opened) == ((reused, 0, 2 * len(values) - reused), ["bundles"])
         assert_same(again, grid(None, values))
+        assert again.data.dtypes == {"regret": float, "reward": float, "optimal": np.int64}
         assert again.config["backend"] == grid(None).config["backend"]
     assert len(jb.load(tmp_path)) == 11
 
@@ -113,6 +114,12 @@ def test_a_bundle_serves_only_the_same_runs(tmp_path, opened, change, expected):
     assert counts(changed) == expected
     assert "bundles" not in opened
     assert_same(changed, grid(None, **change))
+
+
+def test_each_of_many_horizons_is_read_from_one_file(tmp_path, opened):
+    first, again = (grid(tmp_path, range(2), horizon=[10, 20, 30, 40]) for _ in range(2))
+    assert (counts(again), opened) == ((16, 0, 0), ["bundles"] * 4)
+    assert_same(again, first)
 
 
 def test_a_bundle_follows_the_run_files(tmp_path, monkeypatch):
@@ -285,6 +292,24 @@ def test_any_state_survives_a_checkpoint(tmp_path):
     longer = run(tmp_path, OddState(), horizon=200)
     assert counts(longer) == (0, 4, 0)
     assert_same(longer, run(tmp_path / ".unbroken", OddState(), horizon=200))
+
+
+def test_a_bundle_keeps_any_final_state(tmp_path, opened):
+    def kept(store, last_means):
+        means = {"means": {x: [0.4, 0.5, x / 10] for x in last_means}}
+        return jb.sweep(ENV, OddState(), means, horizon=100, seeds=2, keep_state=True, store=store)
+
+    kept(tmp_path, range(8))
+    values = [7, 3, 9, 4, 0, 1, 6, 2]
+    computed = kept(None, values)
+    for expected in ((14, 0, 2), (16, 0, 0)):
+        opened.clear()
+        again = kept(tmp_path, values)
+        assert (counts(again), opened) == (expected, ["bundles"])
+        for x in (7, 9, 0):
+            for leaf, other in zip(again.sel(means=x).state, computed.sel(means=x).state, strict=True):
+                assert (leaf.dtype, leaf.shape) == (other.dtype, other.shape)
+                assert (leaf == other).all()
 
 
 @pytest.mark.parametrize("damage", [lambda b: b[: len(b) // 2], lambda b: b"", lambda b: b[:900] + b"??" + b[902:]])
