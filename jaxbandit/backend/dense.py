@@ -39,6 +39,8 @@ def rewrite(eqn: JaxprEqn, varies: Sequence[bool]) -> Callable[..., Array] | Non
     name, params = eqn.primitive.name, eqn.params
     if name == "stack" and len(eqn.invars) == 2:
         return functools.partial(_pair, params["axis"])
+    if name == "concatenate" and [var.aval.shape for var in eqn.invars] == [(1,), (1,)]:
+        return lambda first, second: _pair(0, first[0], second[0])
     if name == "unstack":
         return functools.partial(_unstack, params["axis"])
     if name not in ("dynamic_slice", *COMBINE) or not is_plain(eqn):

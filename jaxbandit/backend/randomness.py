@@ -1,4 +1,4 @@
-"""JAX's operations on random keys, rewritten as arithmetic on their 32-bit words.
+"""JAX's random keys and samplers, rewritten so that they use the vector registers.
 
 A key has a hidden last axis of words, which comes after the runs. XLA would therefore split keys one run at a time.
 """
@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import jax
+import jax.numpy as jnp
 from jax import Array, lax
 from jax._src.random.core import _gamma_one
 
@@ -19,12 +20,20 @@ if TYPE_CHECKING:
 HASH = "philox4x32"
 """The name of the generator, which is also the name of its elementwise primitive."""
 
+# The polynomials of Giles (2012), "Approximating the erfinv function", with the highest power first. XLA uses them too.
+_CENTRE = (2.81022636e-8, 3.43273939e-7, -3.5233877e-6, -4.39150654e-6, 2.1858087e-4, -1.25372503e-3, -4.17768164e-3,
+           0.246640727, 1.50140941)  # fmt: skip
+_TAILS = (-2.00214257e-4, 1.00950558e-4, 1.34934322e-3, -3.67342844e-3, 5.73950773e-3, -7.6224613e-3, 9.43887047e-3,
+          1.00167406, 2.83297682)  # fmt: skip
+
 
 def rewrite(eqn: JaxprEqn, loops: bool) -> Callable[..., Array] | None:
     """A function equal to `eqn` for one run, if there is a rule for it. `loops` says whether a short loop is cheap."""
     name = eqn.primitive.name
     if name == "random_gamma" and loops and eqn.outvars[0].aval.size:
         return functools.partial(_gammas, eqn.params["log_space"])
+    if name == "erf_inv" and loops and eqn.outvars[0].aval.dtype == jnp.float32:
+        return _erf_inv
     if name not in ("random_bits", "random_split", "random_fold_in") or any(var.aval.shape for var in eqn.invars):
         return None
     generator = eqn.invars[0].aval.dtype._impl
@@ -47,3 +56,14 @@ def _gammas(log_space: bool, key: Array, shapes: Array) -> Array:
     split = functools.partial(jax.random.split, num=shapes.size // key.size)
     keys = jax.vmap(split)(key.ravel()).ravel() if key.ndim else split(key)
     return lax.map(lambda pair: _gamma_one(*pair, log_space), (keys, shapes.ravel())).reshape(shapes.shape)
+
+
+def _erf_inv(x: Array) -> Array:
+    """The step that makes a uniform number normal. XLA's version uses `log1p`, which is much slower than `log`."""
+    w = -jnp.log(1 - x * x)
+    central = w < 5
+    w = jnp.where(central, w - 2.5, jnp.sqrt(w) - 3)
+    factor = jnp.zeros_like(x)
+    for centre, tail in zip(_CENTRE, _TAILS, strict=True):
+        factor = factor * w + jnp.where(central, jnp.float32(centre), jnp.float32(tail))
+    return x * jnp.where(abs(x) == 1, jnp.inf, factor)

@@ -81,4 +81,4 @@ def width(runs: int, horizon: int | None, run: Footprint, workers: int, hardware
     if widest >= _VECTOR_SIZE:
         widest -= widest % _VECTOR_SIZE
     share = math.ceil(runs / (workers * turns(widest)))
-    return min(widest, math.ceil(share / _VECTOR_SIZE) * _VECTOR_SIZE) if share >= _FEWEST_PADDED else share
+    return min(widest, share + -share % _VECTOR_SIZE) if share % _VECTOR_SIZE >= _FEWEST_PADDED else share

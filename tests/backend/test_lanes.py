@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+import scipy.special
 from jax import lax
 
 from jaxbandit import envs, learners
@@ -153,6 +154,12 @@ def test_the_engines_keys_give_the_numbers_that_jax_gives():
     found = jax.jit(lambda seeds: batched(draws, seeds))(PerRun(seeds))
     for mine, theirs in zip(found, jax.jit(jax.vmap(draws))(seeds), strict=True):
         np.testing.assert_array_equal(mine, theirs, strict=True)
+
+
+def test_the_inverse_error_function_is_accurate_from_the_centre_to_the_ends():
+    x = np.hstack([np.geomspace(1e-30, 1, 500), 1 - np.geomspace(2**-24, 1, 500), 2]).astype(np.float32)
+    (found,) = jax.jit(lambda x: batched(lax.erf_inv, x))(PerRun(np.stack([x, -x])))
+    np.testing.assert_allclose(found, scipy.special.erfinv(np.stack([x, -x]).astype(float)), rtol=1e-5)
 
 
 @pytest.mark.parametrize("generator", [keys.PHILOX, keys.THREEFRY])
