@@ -41,12 +41,18 @@ class HostLoop(Generic[Out]):
         length: The largest number of items in a chunk.
         name: The learner's name, for errors.
         owners: The arguments whose settings decide how much memory is needed.
+        position: For errors, each run's position in a carry, if that is not the number of items so far.
     """
 
     def __init__(
-        self, step: Callable[..., tuple[PyTree, Out, Array]], length: int, name: str, owners: Mapping[str, object]
+        self,
+        step: Callable[..., tuple[PyTree, Out, Array]],
+        length: int,
+        name: str,
+        owners: Mapping[str, object],
+        position: Callable[[PyTree], Array] | None = None,
     ) -> None:
-        self._step, self._length, self._name, self._owners = step, length, name, owners
+        self._step, self._length, self._name, self._owners, self._position = step, length, name, owners, position
         self._compiled: Callable[..., tuple[PyTree, Out, Array]] | None = None
 
     def run(
@@ -86,12 +92,13 @@ class HostLoop(Generic[Out]):
     ) -> ValueError:
         """The error for the first item with a fault. A step need not say which, so search over shorter chunks."""
 
-        def codes(count: int) -> np.ndarray:
+        def after(count: int) -> tuple[PyTree, Out, Array]:
             assert self._compiled is not None
-            return np.ravel(self._compiled(*args, chunk._replace(count=np.int32(count)))[2])
+            return self._compiled(*args, chunk._replace(count=np.int32(count)))
 
-        sound = bisect.bisect_left(range(1, int(chunk.count)), True, key=lambda count: bool(codes(count).any()))
-        found = codes(sound + 1)
+        sound = bisect.bisect_left(range(1, int(chunk.count)), True, key=lambda count: bool(np.any(after(count)[2])))
+        found = np.ravel(after(sound + 1)[2])
         run = int(np.argmax(found != 0))
         seed = np.broadcast_to(seeds, found.shape)[run]
-        return faults.explained(self._name, seed, place(int(chunk.start) + sound), found[run])
+        position = chunk.start + sound if self._position is None else self._position(after(sound)[0])[run]
+        return faults.explained(self._name, seed, place(int(position)), found[run])

@@ -1,3 +1,4 @@
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
@@ -53,6 +54,31 @@ def test_kept_rows_by_hand():
         offline.replay(HAND, TakeTurns(), seeds=2, shuffle=False, horizon=4)
     with pytest.raises(ValueError, match="seed 0, round 2: the learner gave an invalid action"):
         offline.replay(HAND, TakeTurns(3), seeds=2, shuffle=False)
+
+
+class TakeTurnsInBranch(TakeTurns):
+    """Its update has a branch, so its runs move round by round, and not row by row."""
+
+    def update(self, state, feedback):
+        return jax.lax.cond(state >= 0, lambda: state + 1, lambda: state)
+
+
+@pytest.mark.parametrize("learner", [TakeTurns(), TakeTurnsInBranch()])
+def test_each_context_keeps_the_rows_of_a_plain_loop(learner):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"context": random.integers(3, size=2500), "action": random.integers(2, size=2500)})
+    frame["reward"], turns, paid = random.integers(100, size=2500), [1, 1, 1], []
+    for context, action, reward in frame.to_numpy():
+        if action == turns[context] % 2:
+            turns[context] += 1
+            paid.append(reward)
+    log = data.log(frame, propensity=0.5, context="context")
+    for horizon in (None, 700):
+        found = offline.replay(log, learner, seeds=2, shuffle=False, horizon=horizon).data
+        assert (found["kept"] == len(paid[:horizon])).all()
+        np.testing.assert_array_equal(found["reward"][0, 1], np.cumsum(paid)[found["t"] - 1])
+    with pytest.raises(ValueError, match=r"seed 0, round \d: the learner gave an invalid action"):
+        offline.replay(log, learner.replace(cycle=3), seeds=2, shuffle=False)
 
 
 def test_replay_agrees_with_simulation():
