@@ -69,6 +69,56 @@ def test_a_time_adds_the_cycle_of_the_day(column):
     np.testing.assert_allclose(env.x, by_hand(TIMES, [365.2425, 7, 1]), atol=1e-6)
 
 
+def times(written, **options):
+    frame = pd.DataFrame({"action": np.arange(len(written)) % 2, "reward": 0, "when": written})
+    return data.log(frame, propensity=0.5, time="when", **options).times
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "%Y-%m-%dT%H:%M:%S.%f999Z",
+        "%d.%m.%Y %H:%M:%S,%f",
+        "%m/%d/%Y %I:%M:%S.%f\N{NARROW NO-BREAK SPACE}%p",
+        "%Y年%m月%d日 %H\N{FULLWIDTH COLON}%M:%S.%f",
+        "%d %b %y:%H:%M:%S.%f +00:00",  # the year looks like an hour
+        "%Y-%m-%d\n%H:%M:%S.%f",
+    ],
+)
+def test_every_digit_of_a_time_is_read(spelling):
+    moments = DAYS[0] + pd.to_timedelta(np.random.default_rng(0).integers(30 * 86400 * 10**6, size=500), "us")
+    written = [moment.strftime(spelling) for moment in moments]
+    np.testing.assert_array_equal(times(written), moments)
+
+
+def test_a_long_column_is_read_across_blocks():
+    moments = np.datetime64("2024-01-31T00:00:00") + np.timedelta64(7, "s") * np.arange(40_000)
+    written = moments.astype(str).astype(object)
+    np.testing.assert_array_equal(times(written), moments)
+    written[-1] = "2024-02-03T05:61:00"
+    with pytest.raises(ValueError, match=r"row 40,?000.*'2024-02-03T05:61:00' is not a date"):
+        times(written)
+
+
+def test_a_column_may_mix_the_forms_of_its_times():
+    written = ["2024-01-31 9:05", "2024-01-31", "31/Jan/2024:20:10:07.5 +0100", "2024-01-31 12:59 am"]
+    seconds = (times(written) - np.datetime64("2024-01-31")) / np.timedelta64(1, "s")
+    assert seconds.tolist() == [9 * 3600 + 5 * 60, 0, 19 * 3600 + 10 * 60 + 7.5, 59 * 60]
+
+
+@pytest.mark.parametrize("clock", ["24:15", "10:60", "10:15:60", "13:15 am", "110:15", "10:155", "10:15.5"])
+def test_a_wrong_clock_is_quoted_as_it_was_written(clock):
+    with pytest.raises(ValueError, match=f"row 2 .*'2024-01-31 {clock}' is not a date"):
+        times(["2024-01-31 10:15", f"2024-01-31 {clock}", "2024-01-31 10:16"])
+
+
+def test_times_do_not_settle_the_order_of_day_and_month():
+    written = ["01/01/2024 13:14:15", "01/02/2024 20:21:22"]
+    with pytest.raises(ValueError, match=r"row 2 .*'01/02/2024 20:21:22' is ambiguous"):
+        times(written)
+    assert times(written, dayfirst=True)[1] == np.datetime64("2024-02-01T20:21:22")
+
+
 def test_day_and_month_that_cannot_be_told_apart_are_asked_about():
     written = ["01/01/2024", "01/02/2024", "05/03/2024"]
     with pytest.raises(ValueError, match=r"row 2 .*'01/02/2024' is ambiguous: the day or the month.*dayfirst=True"):

@@ -59,11 +59,15 @@ class Text:
     def rows(self, chosen: ArrayLike) -> int:
         return int(np.asarray(chosen)[self.codes].sum())
 
+    def cell(self, row: int) -> str:
+        """The text in `row`, for a message."""
+        return self.written[self.codes[row]]
+
     def refuse(self, bad: ArrayLike, fault: str) -> None:
         """Refuse the first row with one of the `bad` values, if there is any."""
         if np.any(bad):
             row = self.first_row(bad)
-            refuse(self.table, row, self.column, f"{self.written[self.codes[row]][:100]!r} {fault}")
+            refuse(self.table, row, self.column, f"{self.cell(row)[:100]!r} {fault}")
 
 
 def series_of(table: Table, column: int) -> pd.Series:

@@ -70,14 +70,15 @@ def readings(parts: list[tuple[str, ...]], dayfirst: bool | None) -> dict[str, n
     since_midnight = np.array(list(map(_microseconds, times)), "timedelta64[us]")[time_codes]
     normalised = pd.Series(["-".join(re.findall(r"\d+|(?<![a-z])[a-z]{3}", day)) for day in days])  # 31-jan-2024
 
-    def read(order: str) -> np.ndarray:
-        found = np.full(len(days), "NaT", "datetime64[us]")
-        for form in _UNAMBIGUOUS + _ORDERS[order]:
-            found = np.fmax(found, in_utc(pd.to_datetime(normalised, format=form, errors="coerce")))
-        return found[day_codes] + since_midnight
+    def read(forms: list[str], found: np.ndarray) -> np.ndarray:
+        for form in forms:  # a day fits at most one of them
+            if np.isnat(found).any():
+                found = np.fmax(found, in_utc(pd.to_datetime(normalised, format=form, errors="coerce")))
+        return found
 
     if dayfirst is not None:
         orders = ["day" if dayfirst else "month"]
     else:
         orders = ["day", "month", "year"] if any("-" in day for day in days) else ["day", "month"]
-    return {order: read(order) for order in orders}
+    clear = read(_UNAMBIGUOUS, np.full(len(days), "NaT", "datetime64[us]"))
+    return {order: read(_ORDERS[order], clear)[day_codes] + since_midnight for order in orders}

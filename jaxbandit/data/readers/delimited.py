@@ -85,8 +85,8 @@ def _has_padded(stream: TextIO, sep: str) -> bool:
     ends = np.isin(np.arange(256), list(f'{sep}\n\t" '.encode()))
     while part := stream.read(2**17) + stream.readline():
         byte = np.frombuffer(f"\n{part}\n".replace("+", "0").encode(), np.uint8)
-        digit = byte - ord("0") < 10
-        found = np.flatnonzero((byte[1:-1] == ord("0")) & digit[2:] & ~digit[:-2] & (byte[:-2] != ord(".")))
+        digit, may_end = byte - ord("0") < 10, (byte <= ord('"')) | (byte == sep.encode()[-1])
+        found = np.flatnonzero(may_end[:-2] & (byte[1:-1] == ord("0")) & digit[2:])
         found = found[ends[byte[found]]] + 2
         while len(found := found[digit[found]] + 1):
             if ends[byte[found]].any():

@@ -31,7 +31,7 @@ def values_of(table: Table, column: int, is_time: bool = False) -> Values:
                 return _counted(table, column, names.categories(table, column))
             _refuse_rounded(text, values)
         return quantities.finite(table, column, values)
-    text = Text(table, column, series)
+    text = times.text_of(table, column, series)
     if times.is_dates(text):
         return times.parsed(text)
     numeric = quantities.is_numeric(text) or cells.BOOLEANS.keys() >= set(text.plain) - {""}

@@ -6,10 +6,44 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from jaxbandit.data.readers import cells, columns, dates, quantities
+from jaxbandit.data.blocks import blocks
+from jaxbandit.data.readers import cells, clocks, columns, dates, quantities
 from jaxbandit.data.readers.columns import Text
 from jaxbandit.data.readers.dates import Dates
 from jaxbandit.data.readers.table import Table
+
+_SAMPLE = 100
+
+
+class _Days(Text):
+    """A column of dates with their clocks turned back, each by its time in `later`. It has few distinct values."""
+
+    def __init__(self, table: Table, column: int, series: pd.Series, skipped: np.ndarray) -> None:
+        self._series, self.later = series.fillna(""), np.zeros(len(series), "timedelta64[us]")
+        codes, distinct = np.zeros(len(series), np.intp), list[str]()
+        for part in blocks(len(series)):
+            coarse, self.later[part] = clocks.coarsened(self._series.iloc[part].to_numpy().tolist(), skipped[part])
+            own, found = pd.factorize(np.array(coarse, object))
+            codes[part] = own + len(distinct)
+            distinct += found.tolist()
+        super().__init__(table, column, pd.Series(distinct, dtype=object))
+        self.codes = self.codes[codes]
+
+    def cell(self, row: int) -> str:
+        return cells.tidy(self._series.iloc[row])
+
+
+def text_of(table: Table, column: int, series: pd.Series) -> Text:
+    """A column as text, for `is_dates` and `parsed`. If it is no column of dates, it is an ordinary `Text`."""
+    first = (cells.plain(cell) for cell in series.iloc[:_SAMPLE].tolist() if isinstance(cell, str))
+    if any(":" in cell and dates.split(cell)[0] for cell in first) and types.infer_dtype(series) == "string":
+        days = _Days(table, column, series, np.zeros(len(series), bool))
+        pairs = zip(days.plain, days.days_and_times, strict=True)  # in 31/Jan/2024:10:00, a colon ends the day
+        if any(skipped := [bool(day) and text.count(":") > time.count(":") for text, (day, time) in pairs]):
+            days = _Days(table, column, series, np.array(skipped)[days.codes])
+        if is_dates(days):
+            return days
+    return Text(table, column, series)
 
 
 def typed_dates(series: pd.Series) -> Dates | None:
@@ -22,7 +56,7 @@ def typed_dates(series: pd.Series) -> Dates | None:
 def datetimes(table: Table, column: int, dayfirst: bool | None) -> Dates:
     """A column as dates. `dayfirst` is used only if neither the column nor the user's option settles the order."""
     series = columns.series_of(table, column)
-    return typed_dates(series) or parsed(Text(table, column, series), dayfirst)
+    return typed_dates(series) or parsed(text_of(table, column, series), dayfirst)
 
 
 def is_dates(text: Text) -> bool:
@@ -30,7 +64,7 @@ def is_dates(text: Text) -> bool:
     days = [day for day, _ in text.days_and_times]
     if 2 * text.rows(list(map(bool, days))) <= text.rows(~text.missing):
         return False
-    readings = dates.readings([(day, "0:00") for day in list(filter(None, days))[:100]], None)
+    readings = dates.readings([(day, "0:00") for day in list(filter(None, days))[:_SAMPLE]], None)
     return not all(np.isnat(found).all() for found in readings.values())
 
 
@@ -40,7 +74,7 @@ def parsed(text: Text, dayfirst: bool | None = None) -> Dates:
     readings, present = dates.readings(text.days_and_times, given), ~text.missing
     failed = {order: np.isnat(found) & present for order, found in readings.items()}
     preferred = "month" if dayfirst is False else "day"
-    best = min(readings, key=lambda order: (failed[order].sum(), order != preferred))
+    best = min(readings, key=lambda order: (text.rows(failed[order]), order != preferred))
     fault = "is not a date, or its format is unknown or differs from the other rows"
     if given is not None:
         fault += f", with dayfirst={given}"
@@ -52,7 +86,8 @@ def parsed(text: Text, dayfirst: bool | None = None) -> Dates:
         else:
             fault = f"is ambiguous: the {best} or the {other} may come first. Pass dayfirst=True or dayfirst=False."
             text.refuse(differ, fault)
-    return Dates(readings[best][text.codes], given)
+    values = readings[best][text.codes]
+    return Dates(values + text.later if isinstance(text, _Days) else values, given)
 
 
 def times_in(table: Table, column: int) -> np.ndarray:
@@ -60,7 +95,7 @@ def times_in(table: Table, column: int) -> np.ndarray:
     series = columns.series_of(table, column)
     if found := typed_dates(series):
         times = found.values
-    elif not columns.holds_numbers(series) and is_dates(text := Text(table, column, series)):
+    elif not columns.holds_numbers(series) and is_dates(text := text_of(table, column, series)):
         times = parsed(text).values
     elif columns.holds_numbers(series) or quantities.is_numeric(text):
         times = quantities.numbers(table, column, gaps=True)
