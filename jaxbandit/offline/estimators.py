@@ -80,10 +80,14 @@ def limits(
     sides: Sequence[Side],
     rewards: np.ndarray,
     residuals: np.ndarray,
+    noise: np.ndarray,
     groups: np.ndarray | None,
     possible: uncertainty.RewardRange,
 ) -> list[tuple[uncertainty.Terms, uncertainty.Terms]]:
-    """For IPS, SNIPS and DR, the terms of the lower limit and of the upper limit. The first side has the sign 1."""
+    """For IPS, SNIPS and DR, the terms of the lower limit and of the upper limit. The first side has the sign 1.
+
+    `noise` is added to every term. It sums to 0, and varies as much as the estimate of the policy does.
+    """
     lacks = any(side.lacking.any() for side in sides)
     summaries = []
     for part in blocks(len(rewards)) if groups is None else [slice(None)]:
@@ -91,6 +95,7 @@ def limits(
         linear, *subtracted = (side.terms(part, reward, residuals[part]) for side in sides)
         for other in subtracted:
             linear = [(ours[0] - theirs[0], ours[1] - theirs[1]) for ours, theirs in zip(linear, other, strict=True)]
+        linear = [(terms + noise[part], slopes) for terms, slopes in linear]
         fills = [
             sum(side.lacking[part] * pick(side.sign * possible.low, side.sign * possible.high) for side in sides)
             for pick in ((min, max) if lacks else ())

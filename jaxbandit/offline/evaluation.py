@@ -75,8 +75,10 @@ def evaluate(
             rewards are in that range, and otherwise the range of the logged rewards. If every reward is 0, or there are
             only a few amounts such as purchases, the log cannot show the range. The intervals are then infinite
             unless you pass it.
-        draws: The number of decisions to draw per row, for an agent whose probabilities have no closed form. The
-            default is one. The intervals include the noise of the draws, so more draws make them narrower.
+        draws: For an agent whose probabilities have no closed form, the least number of decisions from which to
+            estimate them in each row. Rows in which the agent sees the same context and features share their draws if
+            they play every arm, and each adds at least one. By default, each row uses one decision of its own. The
+            intervals include the noise of the draws, so more draws make them narrower.
 
     Returns:
         A DataFrame with one row per estimator. It gives the estimate (`value`), its interval (`low` and `high`), and
@@ -102,7 +104,7 @@ def evaluate(
     draws = None if draws is None else checks.integer("draws", draws)
     propensities, groups = requirements.propensities(requirements.checked(log), "evaluate"), strata.groups(log)
     policies = {"target": target} if baseline is None else {"target": target, "baseline": baseline}
-    log, tables = targets.tables(log, policies, seed, draws)
+    log, tables, noises = targets.tables(log, policies, seed, draws)
     if len(log) < 2:
         raise ValueError("log must have two or more rows, got 1")
     if groups is not None and not groups.any():
@@ -120,18 +122,18 @@ def evaluate(
     normalised = [estimators.self_normalised(choices.weights, log.rewards) for choices in wholes]
     if baseline is None:
         sides = [side(1, wholes[0], "target")]
-        weights, snips, span = wholes[0].weights, normalised[0], possible
+        weights, snips, span, noise = wholes[0].weights, normalised[0], possible, noises[0]
     else:  # what both policies have in common cancels, even if the log could not show it
         common = np.minimum(*tables)
         own, other = (Choices.of(log, propensities, table - common) for table in tables)
         sides = [side(1, own, "target"), side(-1, other, "baseline")]
-        weights, snips = own.weights - other.weights, normalised[0] - normalised[1]
+        weights, snips, noise = own.weights - other.weights, normalised[0] - normalised[1], noises[0] - noises[1]
         span = possible.difference() if own.table.any() or other.table.any() else uncertainty.RewardRange(0, 0, True)
 
     direct = sum(each.sign * each.expected.mean() for each in sides)
     ips, correction = (np.einsum("i,i", weights, paid) / len(log) for paid in (log.rewards, residuals))
     values = np.array([ips, snips, direct + correction])
-    ends = estimators.limits(sides, log.rewards, residuals, groups, possible)
+    ends = estimators.limits(sides, log.rewards, residuals, noise, groups, possible)
     lowest = np.array([terms.mean - uncertainty.margins(terms, level, span)[0] for terms, _ in ends])
     highest = np.array([terms.mean + uncertainty.margins(terms, level, span)[1] for _, terms in ends])
     if rounding(propensities) > _FIVE_DECIMALS:  # rounding biases IPS in proportion, but mostly cancels in SNIPS

@@ -62,30 +62,43 @@ def _by_context(log: Log, policy: pd.DataFrame, default: pd.Series | None, owner
     return log, table[positions]
 
 
-def tables(log: Log, policies: Mapping[str, Target], seed: int, draws: int | None) -> tuple[Log, list[np.ndarray]]:
-    """Return the log with the arms of all `policies`, and the probabilities of each. The keys name them in errors."""
-    arms, matched = list(log.arms), []
+def tables(
+    log: Log, policies: Mapping[str, Target], seed: int, draws: int | None
+) -> tuple[Log, list[np.ndarray], list[np.ndarray]]:
+    """Return the log with the arms of all `policies`, and the probabilities of each. The keys name them in errors.
+
+    The last result has, for each policy, one term per row of the error of any draws that the rows share.
+    """
+    arms, matched, noises = list(log.arms), [], []
     for owner, policy in policies.items():
-        own, table = _probabilities(log, policy, seed, draws, owner)
+        own, table, noise = _of_any(log, policy, seed, draws, owner)
+        noises.append(np.broadcast_to(0.0, len(log)) if noise is None else noise)
         columns = places(arms, own.arms)
         unplayed = _others(columns, len(own.arms))
         arms += [own.arms[column] for column in unplayed]
         matched.append((table, columns + unplayed))
     found = [_take(table, columns + [-1] * (len(arms) - len(columns))) for table, columns in matched]
-    return log if len(arms) == len(log.arms) else dataclasses.replace(log, arms=tuple(arms)), found
+    return log if len(arms) == len(log.arms) else dataclasses.replace(log, arms=tuple(arms)), found, noises
 
 
-def _probabilities(log: Log, target: Target, seed: int, draws: int | None, owner: str) -> tuple[Log, np.ndarray]:
-    """Return the log with the target's arms, and the target as one row for all decisions or one row per decision."""
+def _of_any(
+    log: Log, target: Target, seed: int, draws: int | None, owner: str
+) -> tuple[Log, np.ndarray, np.ndarray | None]:
+    """Return the log with the target's arms, the target's probabilities, and the terms of any error in them."""
     if not isinstance(target, _TABLES):  # anything else may need JAX, which is slow to import
         from jaxbandit.offline import trained
         from jaxbandit.offline.certificates import Certificate
 
         if isinstance(target, Certificate):
             smoothed = (1 - len(target.prior) * target.smoothing) * target.prior + target.smoothing
-            return _by_context(log, target.policy, smoothed, owner)
+            return *_by_context(log, target.policy, smoothed, owner), None
         if (found := trained.probabilities(log, target, seed, draws, owner)) is not None:
             return found
+    return *_of_table(log, target, owner), None
+
+
+def _of_table(log: Log, target: Target, owner: str) -> tuple[Log, np.ndarray]:
+    """Return the log with the target's arms, and the target as one row for all decisions or one row per decision."""
     if isinstance(target, pd.Series) and all(name in log.context for name in target.index.names):
         raise ValueError(
             f"{owner} is a Series, so its index must hold the arms, but it holds the contexts {target.index.names}. "

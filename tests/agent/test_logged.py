@@ -373,5 +373,5 @@ def test_estimated_propensities_have_the_bias_that_the_manual_states():
 
 def test_more_draws_bring_an_estimate_to_that_of_the_exact_probabilities():
     exact = offline.evaluate(LOG, [0.7, 0.25, 0.05])
-    found = offline.evaluate(LOG, jb.Agent(Perturbed(), COINS), draws=400)
+    found = offline.evaluate(LOG, jb.Agent(Perturbed(), COINS), draws=400 * ROWS)
     np.testing.assert_allclose(found[["value", "low", "high"]], exact[["value", "low", "high"]], atol=0.005)
