@@ -69,4 +69,4 @@ def with_learner(record: Record, learner: Learner) -> Record:
     changed = record._replace(given=given, learner=ready, untuned=untuned, backlog=record.spec.backlog)
     if cause := _obstacle(record, changed):
         raise ValueError(f"{record.given!r} cannot become {given!r}, because {cause}. Train a new agent.")
-    return preparing.with_backlog(changed)
+    return preparing.with_backlog(changed, len(changed.waiting))

@@ -65,11 +65,11 @@ def new_record(learner: Learner, spec: Spec, seed: int, horizon: int | None, lab
     return Record(learner, adapted(learner, spec, horizon), spec, seed, horizon, x64, labels, pulls, spec.backlog)
 
 
-def with_backlog(record: Record) -> Record:
-    """`record`, if its learner accepts that so many rounds are waiting. The spec may have declared fewer."""
-    if len(record.waiting) <= record.backlog:
+def with_backlog(record: Record, waiting: int) -> Record:
+    """`record`, if its learner accepts that so many rounds are `waiting`. The spec may have declared fewer."""
+    if waiting <= record.backlog:
         return record
-    backlog = 2 * len(record.waiting)
+    backlog = 2 * waiting
     adapted(record.given, dataclasses.replace(record.spec, backlog=backlog), record.horizon)
     return record._replace(backlog=backlog)
 

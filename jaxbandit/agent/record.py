@@ -30,7 +30,7 @@ class Problem(NamedTuple):
 
 
 class Record(NamedTuple):
-    """The whole state of an `Agent`. It never changes: each step of the agent makes a new record.
+    """The whole state of an `Agent`. It never changes. Between rounds, an agent holds it packed, as a `Live`.
 
     Attributes:
         given: The learner as the user gave it.
@@ -45,8 +45,7 @@ class Record(NamedTuple):
         state: The learner's state.
         t: The number of rounds played and logged rows learnt from.
         stopped: Whether the learner has stopped.
-        waiting: The decision of each round that has no reward yet. A changed map shares its entries with the old one,
-            so a round takes the same time however many are waiting.
+        waiting: The decision of each round that has no reward yet.
         seen: The logged rows that it has learnt from.
         problem: Where it left the last environment that it played.
         untuned: Whether the learner needs a horizon to play, and `horizon` is only the number of its logged rows.
@@ -91,7 +90,3 @@ class Record(NamedTuple):
                 "logged rows. To let it play, pass horizon= when you train it on the log: the number of rows plus the "
                 "rounds that it will play."
             )
-
-    def counted(self, action: np.ndarray, times: int = 1) -> np.ndarray:
-        """`pulls` after playing `action` so many `times`."""
-        return self.pulls + times * np.asarray(self.spec.interaction.played(action, self.spec.arms))

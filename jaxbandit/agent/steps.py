@@ -36,23 +36,24 @@ class Steps:
     def of(cls, record: Record) -> "Steps":
         return cls(record.given, record.learner, record.spec, record.seed, record.x64)
 
-    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        return Steps, (self.given, self.learner, self.spec, self.seed, self.x64)
-
     @functools.cached_property
     def fixed(self) -> tuple[Learner, Spec, Array]:
         """The first three arguments."""
         with jax.enable_x64(self.x64):
             return jax.device_put(as_arrays((self.learner, self.spec, np.int32(self.seed))))
 
-    def call(self, function: Callable[..., T], *args: PyTree, form: Hashable = None) -> T:
-        """Call `function`. If the shapes of `args` can differ between calls, `form` must tell them apart."""
+    @property
+    def owners(self) -> dict[str, object]:
+        """The arguments whose settings decide how much memory is needed."""
+        return {"learner": self.given, "spec": self.spec}
+
+    def call(self, function: Callable[..., T], *args: PyTree) -> T:
+        """Call `function`. The shapes of `args` must be the same in every call."""
         with jax.enable_x64(self.x64):
             args = (*self.fixed, *args)
-            if (key := (function, form)) not in self._compiled:
-                owners = {"learner": self.given, "spec": self.spec}
-                self._compiled[key] = programs.compiled(function, *args, owners=owners, keep=True)
-            return self._compiled[key](*args)
+            if function not in self._compiled:
+                self._compiled[function] = programs.compiled(function, *args, owners=self.owners, keep=True)
+            return self._compiled[function](*args)
 
     def shapes(self, function: Callable[..., T], *args: PyTree) -> T:
         with jax.enable_x64(self.x64):
@@ -67,10 +68,6 @@ class Steps:
         if self.spec.interaction.overrides("outcome"):  # tracing a decision checks that the learner can play it
             self.feedback_shapes()
         return record._replace(state=self.call(rounds.first_state))
-
-    def should_stop(self, record: Record) -> bool:
-        """Whether the learner stops in the state of `record`."""
-        return identification.can_stop(self.learner) and bool(self.call(should_stop, record.state, np.int32(record.t)))
 
 
 def decide(learner: Learner, spec: Spec, seed: Array, state: State, obs: Observation) -> tuple[Feedback, Array]:
@@ -91,15 +88,12 @@ def first_decision(learner: Learner, spec: Spec, seed: Array) -> tuple[Feedback,
 
 
 def learn(learner: Learner, spec: Spec, seed: Array, state: State, feedback: Feedback) -> tuple[State, Array]:
+    """The next state, and the code of any fault in the feedback. The caller checks the state."""
     feedback, fault = spec.interaction.feedback(feedback), np.int32(0)
     state = rounds.learn(learner, state, feedback)
     if (found := contract.checked_observations(spec.interaction, feedback)) is not None:
         fault = faults.with_outcome_fault(fault, spec, feedback.reward, 0.0, None, found)
-    return state, faults.with_state_fault(fault, state)
-
-
-def should_stop(learner: Learner, spec: Spec, seed: Array, state: State, t: Array) -> Array:
-    return identification.should_stop(learner, spec, state, t)
+    return state, jnp.asarray(fault)
 
 
 def own_recommendation(learner: Learner, spec: Spec, seed: Array, state: State, t: Array) -> Array | None:

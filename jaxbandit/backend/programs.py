@@ -10,7 +10,7 @@ import math
 import threading
 import uuid
 from collections.abc import Callable, Hashable, Mapping
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 import jax
 import numpy as np
@@ -215,16 +215,39 @@ def shapes(function: Callable[..., T], *args: PyTree) -> T:
         return context.engine.trace(function, *args).result
 
 
+@dataclasses.dataclass(frozen=True)
+class Function(Generic[T]):
+    """A compiled function.
+
+    Attributes:
+        flat: The same function, from a list of the leaves of its arguments to a list of the leaves of its result.
+        result: The shapes of its result for one run.
+    """
+
+    flat: Executable
+    result: T
+
+    def __call__(self, *args: PyTree) -> T:
+        return jax.tree.structure(self.result).unflatten(self.flat(jax.tree.leaves(args, is_leaf=is_per_run)))
+
+
 def compiled(
-    function: Callable[..., T], *args: PyTree, owners: Mapping[str, object], quick: bool = False, keep: bool = False
-) -> Callable[..., T]:
+    function: Callable[..., T],
+    *args: PyTree,
+    owners: Mapping[str, object],
+    quick: bool = False,
+    keep: bool = False,
+    device: jax.Device | None = None,
+) -> Function[T]:
     """Compile `function` for arguments like `args`. If its arrays cannot fit, the error names a setting in `owners`.
 
     If any leaf of `args` is `PerRun`, the function is applied to each run, and every array in its result has the runs
     first. With `keep`, the program is cached on disk too. A loaded program is tried on `args`, which should be cheap.
+    With a `device`, the function runs there, and its results are committed to it.
     """
     context = Context.current()
-    engine, device = context.engine, devices.local()[0]
+    place = device and jax.sharding.make_single_device_sharding(device)
+    engine, device = context.engine, device or devices.local()[0]
     leaves = jax.tree.leaves(args, is_leaf=is_per_run)
     runs = count(leaves) if any(map(is_per_run, leaves)) else None
 
@@ -235,7 +258,8 @@ def compiled(
         return [leaf.to(0).array for leaf in engine.batched(traced, layout, *leaves)]
 
     def make() -> list[Executable]:
-        return [engine.compile(run, (leaves,), device, quick=quick)]
+        placed = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=place) if place else x, leaves)
+        return [engine.compile(run, (placed,), device, quick=quick)]
 
     def build() -> Executable:
         if not keep or traced.hidden:
@@ -249,11 +273,5 @@ def compiled(
         memory.check_arrays(
             (runs or 1) * memory.size_of(arrays), f"a batch of {runs:,}" if runs else "one run", arrays, owners
         )
-        key = context, _cache_key(traced), quick
-        executable = _cached((key, device), leaves, build)
-    structure = jax.tree.structure(traced.result)
-
-    def call(*args: PyTree) -> T:
-        return structure.unflatten(executable(jax.tree.leaves(args, is_leaf=is_per_run)))
-
-    return call
+        key = context, _cache_key(traced), quick, place is None
+        return Function(_cached((key, device), leaves, build), traced.result)
