@@ -1,4 +1,4 @@
-"""Sums and other reductions along a long axis, for arrays with the runs last.
+"""Sums and other reductions along a long axis, in a form that LLVM vectorises.
 
 LLVM vectorises only the innermost loop. For that to be the loop over runs, LLVM must unroll the reduction inside it,
 which it does for up to about ten terms. So a longer axis is reduced one block at a time.
@@ -12,6 +12,7 @@ from jax import Array, lax
 from numpy.typing import DTypeLike
 
 BLOCK, LONGEST = 8, 12
+_LANES = 16  # the number of floats in the widest vector register
 
 COMBINE: dict[str, Callable[[Array, Array], Array]] = {
     "reduce_sum": jnp.add,
@@ -46,3 +47,16 @@ def in_blocks(name: str, reduce: Callable[..., Array], arrays: Sequence[Array], 
         return start + BLOCK, COMBINE[name](total, part(start, BLOCK))
 
     return lax.while_loop(lambda loop: loop[0] < length, step, (jnp.int32(first), part(0, first)))[1]
+
+
+def is_row_product(dimensions: lax.DotDimensionNumbers, matrix: Sequence[int], vector: Sequence[int]) -> bool:
+    """Whether `row_product` suits a matrix product of factors with these shapes."""
+    along_rows = dimensions == (((len(matrix) - 1,), (0,)), ((), ())) and len(matrix) > len(vector) == 1
+    return along_rows and 2 * _LANES <= vector[0] <= LONGEST * _LANES
+
+
+def row_product(matrix: Array, vector: Array) -> Array:
+    """`matrix @ vector`, for a batch with the runs first. JAX 0.12 would add each row's terms one at a time."""
+    terms = matrix * lax.broadcast(vector, matrix.shape[:-1])
+    *parts, rest = jnp.split(terms, list(range(_LANES, len(vector) + 1, _LANES)), axis=-1)
+    return lax.optimization_barrier(sum(parts[1:], parts[0])).sum(axis=-1) + rest.sum(axis=-1)

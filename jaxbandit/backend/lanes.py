@@ -104,6 +104,8 @@ class Batch:
                 return [PerRun(array, -1) for array in bind(eqn, *broadcast)]
             if (array := self._in_lanes(eqn, values)) is not None:
                 return [PerRun(array, -1)]
+        if name == "dot_general" and self._has_long_rows(eqn, values):
+            return [self.layout.placed(PerRun(jax.vmap(blocks.row_product)(*(x.to(0).array for x in values)), 0))]
         by_rows = self.layout.row_loops and values[0].shape in self.layout.tables
         if by_rows and (found := rows.apply(eqn, values, self.runs)):
             return [self.layout.placed(found)]
@@ -111,6 +113,11 @@ class Batch:
         in_axes = [value.axis if is_per_run(value) else None for value in values]
         outputs = jax.vmap(functools.partial(bind, eqn), in_axes, axes)(*arrays)
         return list(map(PerRun, outputs, axes))
+
+    def _has_long_rows(self, eqn: JaxprEqn, values: list[BatchValue]) -> bool:
+        plain = all(var.aval.dtype == "float32" for var in (*eqn.invars, *eqn.outvars)) and all(map(is_per_run, values))
+        suits = blocks.is_row_product(eqn.params["dimension_numbers"], *(value.shape for value in values))
+        return plain and suits and self.layout.loops
 
     def _in_lanes(self, eqn: JaxprEqn, values: list[BatchValue]) -> Array | None:
         """Evaluate an operation for which `jax.vmap` would move the runs to the front. Return None for any other."""

@@ -60,7 +60,7 @@ def test_the_plain_engine_loads_nothing_of_the_tuned_one():
     "change",
     [
         "sys.modules['jax.experimental.xla_metadata'] = None",
-        "import jax.extend.core as core; core.Literal = None",
+        "import jax.extend.core as core; core.jaxpr_as_fun = None",
     ],
 )
 def test_a_jax_that_lacks_something_gives_the_plain_engine_and_one_warning(change):

@@ -84,6 +84,7 @@ FUNCTIONS = {
         big.sum(),
         jnp.tanh(big[:13]).prod(0),
         big[:, 0] @ big,
+        big.T @ big[:, 0],
         jnp.einsum("ij,ij", big, 2 * big),
         (big > 0).astype(jnp.int32).min((0, 1)),
     ),

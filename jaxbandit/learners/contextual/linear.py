@@ -63,8 +63,8 @@ class Ridge(NamedTuple):
     @jax.jit
     def add(self, features: Array, action: Array, reward: Array, t: Array | None = None) -> "Ridge":
         """The regression after adding the example of round `t`."""
-        model, x = (0, features[action]) if features.ndim == 2 else (action, features)
-        return self.moved(features, action, reward - self.weights.value[model] @ x, None, t)
+        # `act` has computed the same means, so the compiler reuses them.
+        return self.moved(features, action, reward - self.mean(features)[action], None, t)
 
     def moved(self, features: Array, action: Array, error: Array, curvature: Array | None, t: Array | None) -> "Ridge":
         """The state after A += curvature x x', and then weights += error A^-1 x. A `curvature` of None means 1."""
