@@ -105,7 +105,7 @@ class OneArm(Identifier):
             after = contract.checked_state(self.learner, state, self.learner.update(state, told))
             return jax.tree.map(lambda new, old: old if new is old else lax.select(seen, new, old), after, state)
 
-        def row(index: int) -> PyTree:
+        def row(index: int | Array) -> PyTree:
             return jax.tree.map(lambda x: x[index], observations)
 
         if arms is not feedback.action and chances is not None:
@@ -120,7 +120,7 @@ class OneArm(Identifier):
         if every_arm and _separates_arms(self.learner, state, len(arms)):
             return jax.vmap(learn_alone)(state, observations[1:])
         if len(arms) > _UNROLL:
-            return lax.scan(lambda state, one: (learn(state, one, chances), None), state, observations)[0]
+            return lax.fori_loop(0, len(arms), lambda index, state: learn(state, row(index), chances), state)
         for index in range(len(arms)):
             state = learn(state, row(index), chances)
         return state
