@@ -78,8 +78,8 @@ def _call(function: str, learner: str, rounds: int, runs: int = 1, size: int = 0
     return _ours(f"calls.{function}", Job("bernoulli", learner, runs, rounds, size=size), **side)
 
 
-def _agent(contexts: int) -> Side:
-    job = Job("bernoulli", "ucb1", 1, 2_000, contexts=contexts)
+def _agent(contexts: int, learner: str = "ucb1") -> Side:
+    job = Job("bernoulli", learner, 1, 2_000, contexts=contexts)
     return _ours("serving.agent", job, f"{contexts} contexts" if contexts > 1 else "jaxbandit")
 
 
@@ -96,6 +96,7 @@ _LOG = _call("read_log", "", 200_000)
 _ACT_MANY = _ours("serving.act_many", Job("linear", "linucb", 1, 1_000))
 _ROLLOUT = _call("rollout", "ucb1", 1_000)
 _STUDY = _call("offline_study", "linucb", 50_000, process="second")
+_THOMPSON_STUDY = _call("offline_study", "thompson", 50_000, process="second")
 _REPLAY = _call("replay", "thompson", 20_000)
 _SLIDER = _call("explore", "greedy", 1_000, runs=100, size=5)
 
@@ -113,6 +114,7 @@ TARGETS = (
     _then("agent:earlier", "`Agent.act` and `update`, with UCB1", "decision", _agent(1), 4),
     Case("agent:mabwiser", "The same", "decision", _agent(1), _mabwiser("serving.mabwiser", _agent(1).job)),
     Case("agent:contexts", "The same with 100,000 contexts", "decision", _agent(100_000), _agent(10), _SAME),
+    _then("agent:thompson", "`Agent.act` and `update`, with Thompson sampling", "decision", _agent(1, "thompson"), 4),
     Case(
         "act-many",
         "`Agent.act_many`, with LinUCB on 1,000 rows",
@@ -135,6 +137,7 @@ TARGETS = (
     _then(
         "offline:second", "Train, evaluate and replay LinUCB, as a whole second process (value)", "call", _STUDY, 2.5
     ),
+    _then("offline:thompson", "The same with Thompson sampling (value)", "call", _THOMPSON_STUDY, 2.5),
     _then("offline:replay", "`replay` of Thompson sampling (mean reward)", "row", _REPLAY, 2.5),
     _then("log:earlier", "Reading a log with a time in every row (mean reward)", "row", _LOG, 5),
     Case("log:pandas", "The same", "row", _LOG, _call("read_csv", "", _LOG.job.rounds, label="pandas")),

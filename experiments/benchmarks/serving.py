@@ -40,12 +40,13 @@ def _all_at_once(job: Job, fit: Callable[[np.ndarray, np.ndarray, np.ndarray], C
 
 
 def agent(job: Job) -> Timed:
-    """UCB1, with one for each context if there are several."""
+    """UCB1 or Thompson sampling, with one for each context if there are several."""
     import jaxbandit as jb
 
     def new() -> tuple[Callable, Callable]:
         contexts = job.contexts if job.contexts > 1 else None
-        agent = jb.Agent(jb.learners.UCB1(), jb.Spec(ARMS, contexts=contexts, rewards=(0.0, 1.0)))
+        learner = {"ucb1": jb.learners.UCB1, "thompson": jb.learners.BetaThompson}[job.learner]()
+        agent = jb.Agent(learner, jb.Spec(ARMS, contexts=contexts, rewards=(0.0, 1.0)))
         return lambda context: agent.act(context=contexts and context), lambda _, reward: agent.update(reward)
 
     return _one_by_one(job, new)

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jaxbandit.core.fusion import once
 from jaxbandit.core.summation import Sum
 from jaxbandit.hypotheses import answers
 from jaxbandit.typing import PyTree
@@ -22,10 +23,11 @@ def tally(family: answers.Evaluator, members: PyTree, x: Array, weights: Array) 
     holds = functools.partial(answers.ask, family)
 
     def block(x: Array, weights: Array) -> Array:
-        truth = jax.vmap(jax.vmap(holds, (0, None)), (None, 0))(members, x)
+        # Without `once`, a batch would transpose its examples again for every member.
+        truth = jax.vmap(jax.vmap(holds, (None, 0)), (0, None))(members, once(jnp.asarray(x, float)))
         if truth.dtype != bool:  # padding and unused rows must have no effect
-            truth = jnp.where(weights.any(axis=0)[:, None], truth, 0)
-        where_true = jnp.matmul(weights, truth.astype(float), precision="highest")
+            truth = jnp.where(weights.any(axis=0)[None], truth, 0)
+        where_true = jnp.einsum("wr,mr->wm", weights, truth.astype(float), precision="highest")
         return jnp.stack([weights.sum(axis=1, keepdims=True) - where_true, where_true], axis=1)
 
     size = len(jax.tree.leaves(members)[0])
