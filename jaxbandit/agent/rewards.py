@@ -82,10 +82,14 @@ class Rewards:
         return self._array(array)
 
     def _checked(self, value: float) -> np.ndarray:
-        if isinstance(value, _NUMBERS) and self._low <= float(value) <= self._high:
-            return np.array(value, self._real)
-        value = int(value) if np.asarray(value).dtype == bool else value
-        reward, (low, high) = np.array(checks.number("reward", value), self._real), self._allowed
+        try:
+            if isinstance(value, _NUMBERS) and self._low <= float(value) <= self._high:
+                return np.array(value, self._real)
+            value = int(value) if np.asarray(value).dtype == bool else value
+            reward, (low, high) = np.array(checks.number("reward", value), self._real), self._allowed
+        except OverflowError:
+            allowed = f"[{self._low:g}, {self._high:g}]"
+            raise ValueError(f"reward must be in {allowed}, got {reprlib.repr(value)}") from None
         # Compare in the engine's precision, so that a reward from a simulation is never refused.
         if not self._real(self._low) <= reward <= self._real(self._high):
             raise ValueError(f"reward must be in [{low:g}, {high:g}], as the spec says, got {value!r}")

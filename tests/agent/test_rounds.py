@@ -221,6 +221,14 @@ def test_many_rows_are_the_same_rounds_as_one_at_a_time(learner, spec, reward, t
     jax.tree.map(np.testing.assert_array_equal, many.state, one.state)
 
 
+def test_a_reward_too_large_for_a_float_is_refused():
+    agent = jb.Agent(learners.Uniform(), jb.Spec(3, rewards=(0, 1)))
+    agent.act()
+    with pytest.raises(ValueError, match=r"reward must be in \[0, 1\], got 1000"):
+        agent.update(10**400)
+    assert agent.waiting == [1]
+
+
 def test_rows_need_no_side_information():
     one = jb.Agent(learners.Uniform(), jb.Spec(3))
     assert copy.copy(one).act_many(rows=20) == [one.act() for _ in range(20)]
