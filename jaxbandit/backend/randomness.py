@@ -31,7 +31,9 @@ def rewrite(eqn: JaxprEqn, loops: bool) -> Callable[..., Array] | None:
     """A function equal to `eqn` for one run, if there is a rule for it. `loops` says whether a short loop is cheap."""
     name = eqn.primitive.name
     if name == "random_gamma" and loops and eqn.outvars[0].aval.size:
-        return functools.partial(_gammas, eqn.params["log_space"])
+        # A batch of "rbg" keys draws from its first key alone. Once that run left the loop, the others never would.
+        own_keys = eqn.invars[0].aval.dtype._impl.name in (HASH, "threefry2x32")
+        return functools.partial(_gammas, eqn.params["log_space"]) if own_keys else None
     if name == "erf_inv" and loops and eqn.outvars[0].aval.dtype == jnp.float32:
         return _erf_inv
     if name not in ("random_bits", "random_split", "random_fold_in") or any(var.aval.shape for var in eqn.invars):

@@ -178,6 +178,13 @@ def test_gamma_draws_are_those_that_jax_gives_and_leave_no_call_of_its_own_loop(
         np.testing.assert_allclose(mine, theirs, rtol=1e-5, atol=1e-6)
 
 
+def test_gamma_draws_from_rbg_keys_are_left_to_jax():
+    def draw(shapes):
+        return jax.random.gamma(jax.random.key(0, impl="rbg"), shapes)
+
+    assert "random_gamma" in str(jax.make_jaxpr(lambda x: batched(draw, x))(PerRun(np.ones((RUNS, 2), np.float32))))
+
+
 @pytest.mark.parametrize(
     ("env", "learner", "last", "first"),
     [
