@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from types import FunctionType
 from typing import ParamSpec, TypeVar
 
 import jax
@@ -20,9 +21,20 @@ scope = jax.make_user_context()
 
 
 @functools.lru_cache(1024)
+def _library_classes(structure: PyTreeDef) -> frozenset[type] | None:
+    """The classes in a pytree of this structure, and their bases. None if it holds other code than a library's."""
+    parts = list(code_in(structure))
+    classes = [part for part in parts if isinstance(part, type) and is_library(part.__module__)]
+    return frozenset(base for part in classes for base in part.__mro__) if len(classes) == len(parts) else None
+
+
 def has_users_code(structure: PyTreeDef) -> bool:
-    """Whether a pytree of this structure holds a class of the user's, or any function, which could call their code."""
-    return not all(isinstance(part, type) and is_library(part.__module__) for part in code_in(structure))
+    """Whether a pytree of this structure holds a class that the user wrote or patched, or any function."""
+    if (classes := _library_classes(structure)) is None:
+        return True
+    members = (x for own in classes for x in list(vars(own).values()))
+    methods = (x.fget if isinstance(x, property) else x for x in members)
+    return not all(is_library(x.__globals__.get("__name__")) for x in methods if isinstance(x, FunctionType))
 
 
 def jitted(function: Callable[_P, _R]) -> Callable[_P, _R]:

@@ -189,6 +189,13 @@ def test_an_edit_behind_one_of_jaxs_caches_takes_effect(way, monkeypatch):
         assert jb.rollout(SURE, Calls(), horizon=1).regret.item() == (sign < 0)
 
 
+def test_an_edit_behind_a_patched_built_in_class_takes_effect(monkeypatch):
+    monkeypatch.setattr(learners.IndexLearner, "scores", lambda *_: HIDDEN["jit"](jnp.arange(2.0)))
+    for sign in (1, -1):
+        monkeypatch.setitem(OUTSIDE, "sign", sign)
+        assert jb.rollout(SURE, learners.UCB1(), horizon=1).regret.item() == (sign < 0)
+
+
 def test_a_helper_of_the_library_is_not_traced_again_for_a_users_learner(engine):
     traces = []
     helper = jitted(lambda x: traces.append(x) or x)
