@@ -84,6 +84,7 @@ class _Written:
     part: _Table
     holds: Array
     done: _Stored | None = None
+    known: dict[Hashable, tuple[At, Array]] = dataclasses.field(default_factory=dict)
 
     @property
     def shape(self) -> Shape:
@@ -92,6 +93,13 @@ class _Written:
     def read(self, at: At) -> Array:
         if self.done:
             return self.done.read(at)
+        # If `part` is another row of `before`, one read makes two. Over a chain of copies, that would keep doubling.
+        key = frozenset((axis, id(index)) for axis, index in at.items())
+        if key not in self.known:
+            self.known[key] = at, self._merged(at)  # keeping the indices keeps their ids unique
+        return self.known[key][1]
+
+    def _merged(self, at: At) -> Array:
         old, rest = self.before.read(at), _rest(self.shape, at)
         new = self.part.read({place: at[axis] for place, axis in enumerate(_rest(self.shape, self.at)) if axis in at})
         here = self.holds

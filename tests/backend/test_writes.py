@@ -76,3 +76,15 @@ def test_a_conditional_write_to_a_row_makes_no_array_as_large_as_the_row(row_fir
     large = [eqn.primitive.name for eqn in closed.eqns if eqn.outvars[0].aval.size >= np.prod(SHAPE[1:])]
     assert large == ["scatter"]
     assert "cond" not in jaxprs.summary(closed).primitives
+
+
+def test_a_chain_of_copied_rows_does_not_double_the_program_with_each_copy():
+    def size(copies):
+        def program(table, index):
+            for step in range(copies):
+                table = table.at[index + step].set(table[index - step])
+            return table[index, index, index]
+
+        return len(writes.deferred(jax.make_jaxpr(program)(np.zeros(SHAPE), 1), LAYOUT).eqns)
+
+    assert size(8) < 4 * size(4)
