@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn
 
 At = Mapping[int, Array]  # a position, in range, along some axes; the other axes are taken whole
+_MOST_VERSIONS = 24  # a read looks through every deferred write, so a longer chain would take too long to compile
 
 
 def _rest(shape: Shape, at: At) -> list[int]:
@@ -182,6 +183,8 @@ class _Rewriter:
             return [_Expanded(first)]
         if chooses(eqn) and any(isinstance(value, _Written) for value in values):
             return [_chosen(first, *map(self.table, values[1:]))]
+        if isinstance(first, _Written) and len(_history(first)) > _MOST_VERSIONS:
+            self.shapes -= {first.shape}
         indexes = name in ("dynamic_slice", *dense.COMBINE) and dense.is_plain(eqn)
         if indexes and eqn.invars[0].aval.shape in self.shapes:
             found = (self._slice if name == "dynamic_slice" else self._scatter)(eqn, self.table(first), *values[1:])

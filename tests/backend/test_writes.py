@@ -88,3 +88,18 @@ def test_a_chain_of_copied_rows_does_not_double_the_program_with_each_copy():
         return len(writes.deferred(jax.make_jaxpr(program)(np.zeros(SHAPE), 1), LAYOUT).eqns)
 
     assert size(8) < 4 * size(4)
+
+
+def test_a_long_chain_of_writes_is_made_at_once():
+    def program(table, index, learns):
+        after = table
+        for step in range(60):
+            after = after.at[index, step % 4, 0].add(step)
+        return jnp.where(learns, after, table)
+
+    table = np.ones(SHAPE, np.int32)
+    closed = writes.deferred(jax.make_jaxpr(program)(table, 1, True), LAYOUT)
+    assert "scatter-add" in jaxprs.summary(closed).primitives
+    expected = table.copy()
+    expected[1, :, 0] += np.arange(60, dtype=np.int32).reshape(-1, 4).sum(axis=0)
+    np.testing.assert_array_equal(jaxpr_as_fun(closed)(table, np.int32(1), np.True_)[0], expected)
