@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxbandit.backend import compiler
+from jaxbandit.backend import compiler, randomness
 from jaxbandit.backend.plain import Plain, shape_of
 from jaxbandit.engine import keys
 from jaxbandit.engine.rounds import ROUND
@@ -55,6 +55,7 @@ def check(engine: Plain) -> None:
     together = jax.eval_shape(lambda *args: engine.batched(traced, layout, *args), *batch)
     _expect(list(map(shape_of, together)) == list(map(shape_of, alone)), "a batch has the wrong shapes")
     jax.eval_shape(lambda: compiler.as_one_function(jnp.zeros(())))
+    _expect(randomness.can_draw_gammas(), "its gamma sampler has other arguments")
     _check_retracing(engine)
 
 

@@ -6,6 +6,7 @@ A key has a hidden last axis of words, which comes after the runs. XLA would the
 from __future__ import annotations
 
 import functools
+import inspect
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -33,7 +34,7 @@ def rewrite(eqn: JaxprEqn, loops: bool) -> Callable[..., Array] | None:
     if name == "random_gamma" and loops and eqn.outvars[0].aval.size:
         # A batch of "rbg" keys draws from its first key alone. Once that run left the loop, the others never would.
         own_keys = eqn.invars[0].aval.dtype._impl.name in (HASH, "threefry2x32")
-        return functools.partial(_gammas, eqn.params["log_space"]) if own_keys else None
+        return functools.partial(_gammas, **eqn.params) if own_keys else None
     if name == "erf_inv" and loops and eqn.outvars[0].aval.dtype == jnp.float32:
         return _erf_inv
     if name not in ("random_bits", "random_split", "random_fold_in") or any(var.aval.shape for var in eqn.invars):
@@ -53,11 +54,16 @@ def _written_out(function: Callable[..., Array], eqn: JaxprEqn, key: Array, *dat
     return jax.random.wrap_key_data(lax.optimization_barrier(words), impl=HASH)
 
 
-def _gammas(log_space: bool, key: Array, shapes: Array) -> Array:
+def _gammas(key: Array, shapes: Array, **options: bool) -> Array:
     """JAX's own rejection loop with its own keys, written out so that all the runs go through it together."""
     split = functools.partial(jax.random.split, num=shapes.size // key.size)
     keys = jax.vmap(split)(key.ravel()).ravel() if key.ndim else split(key)
-    return lax.map(lambda pair: _gamma_one(*pair, log_space), (keys, shapes.ravel())).reshape(shapes.shape)
+    return lax.map(lambda pair: _gamma_one(*pair, **options), (keys, shapes.ravel())).reshape(shapes.shape)
+
+
+def can_draw_gammas() -> bool:
+    """Whether JAX's loop takes the arguments that it gets here. Tracing it would delay the start of every process."""
+    return list(inspect.signature(_gamma_one).parameters) == ["key", "alpha", "log_space"]
 
 
 def _erf_inv(x: Array) -> Array:

@@ -30,10 +30,8 @@ class Deck(NamedTuple):
         """Choose the next row at random, given that the first `dealt` rows of `order` have been used."""
         here = jnp.minimum(dealt, len(self.order) - 1)
         there = here + (bits % (len(self.order) - here).astype(jnp.uint32)).astype(jnp.int32)
-        row, other = self.order[there], self.order[here]
-        # This adds 0, but it makes the writes wait for both reads. Otherwise XLA would copy the order in every round.
-        there += jnp.minimum(row, 0)
-        return Deck(self.order.at[there].set(other).at[here].set(row), row)
+        pair = self.order[jnp.stack([there, here])]
+        return Deck(self.order.at[jnp.stack([here, there])].set(pair), pair[0])
 
 
 def _stored(table: np.ndarray) -> np.ndarray:

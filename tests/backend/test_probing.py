@@ -8,15 +8,16 @@ import jax
 import pytest
 from jax import lax
 
-from jaxbandit.backend import compiler, engines, lanes, layout, tuned
+from jaxbandit.backend import compiler, engines, jaxprs, lanes, layout, randomness, tuned
 from jaxbandit.backend.engines import Context
 from jaxbandit.engine import keys
 from tests.support import compilations
 
 KEY_TYPE = jax.eval_shape(keys.round_key, 0, 0, 0).dtype
 EQUATION = jax.make_jaxpr(lax.sin)(1.0).eqns[0]
-SOURCE = "".join(path.read_text() for path in Path(lanes.__file__).parent.glob("*.py"))
-PARAMETERS = {*re.findall(r'params\["(\w+)"\]', SOURCE), *lanes._CALLS.values(), "bit_width", "shape"}
+# `one_row` is no part of the engine. If it fails, an agent passes its whole tables.
+SOURCE = "".join(path.read_text() for path in Path(lanes.__file__).parent.glob("*.py") if path.stem != "one_row")
+PARAMETERS = {*re.findall(r'params\["(\w+)"\]', SOURCE), *jaxprs.CALLS.values(), "bit_width", "shape"}
 
 
 @pytest.fixture
@@ -93,10 +94,10 @@ def test_a_missing_parameter_of_an_operation(chosen, monkeypatch, name):
                 raise KeyError(key)
             return super().__getitem__(key)
 
-    apply = lanes.Batch.apply
-    monkeypatch.setattr(
-        lanes.Batch, "apply", lambda own, x, args: apply(own, x.replace(params=Without(x.params)), args)
-    )
+    def evaluate(closed, values, apply, original=jaxprs.evaluate):
+        return original(closed, values, lambda x, args: apply(x.replace(params=Without(x.params)), args))
+
+    monkeypatch.setattr(jaxprs, "evaluate", evaluate)
     assert_falls_back(chosen)
 
 
@@ -105,7 +106,7 @@ def test_a_missing_parameter_of_an_operation(chosen, monkeypatch, name):
     [
         (compiler, "set_xla_metadata", lambda: None),
         (tuned, "jaxpr_as_fun", lambda: None),
-        (lanes, "Literal", None),
+        (randomness, "_gamma_one", lambda key, alpha: None),
         (tuned, "new_name", lambda: "a name that does not bypass the caches"),
         (layout, "ROUND", "a scope that the trace does not keep"),
     ],
