@@ -31,10 +31,10 @@ _TAILS = (-2.00214257e-4, 1.00950558e-4, 1.34934322e-3, -3.67342844e-3, 5.739507
 def rewrite(eqn: JaxprEqn, loops: bool) -> Callable[..., Array] | None:
     """A function equal to `eqn` for one run, if there is a rule for it. `loops` says whether a short loop is cheap."""
     name = eqn.primitive.name
-    if name == "random_gamma" and loops and eqn.outvars[0].aval.size:
+    if name == "random_gamma" and loops and eqn.outvars[0].aval.size and "log_space" in eqn.params:
         # A batch of "rbg" keys draws from its first key alone. Once that run left the loop, the others never would.
         own_keys = eqn.invars[0].aval.dtype._impl.name in (HASH, "threefry2x32")
-        return functools.partial(_gammas, **eqn.params) if own_keys else None
+        return functools.partial(_gammas, eqn.params.get("log_space")) if own_keys else None
     if name == "erf_inv" and loops and eqn.outvars[0].aval.dtype == jnp.float32:
         return _erf_inv
     if name not in ("random_bits", "random_split", "random_fold_in") or any(var.aval.shape for var in eqn.invars):
@@ -54,11 +54,11 @@ def _written_out(function: Callable[..., Array], eqn: JaxprEqn, key: Array, *dat
     return jax.random.wrap_key_data(lax.optimization_barrier(words), impl=HASH)
 
 
-def _gammas(key: Array, shapes: Array, **options: bool) -> Array:
+def _gammas(log_space: bool, key: Array, shapes: Array) -> Array:
     """JAX's own rejection loop with its own keys, written out so that all the runs go through it together."""
     split = functools.partial(jax.random.split, num=shapes.size // key.size)
     keys = jax.vmap(split)(key.ravel()).ravel() if key.ndim else split(key)
-    return lax.map(lambda pair: _gamma_one(*pair, **options), (keys, shapes.ravel())).reshape(shapes.shape)
+    return lax.map(lambda pair: _gamma_one(*pair, log_space), (keys, shapes.ravel())).reshape(shapes.shape)
 
 
 def can_draw_gammas() -> bool:

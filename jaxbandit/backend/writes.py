@@ -210,7 +210,8 @@ class _Rewriter:
         at = {axis: _clamped(starts[axis], table.shape[axis]) for axis, size in enumerate(sizes) if size == 1}
         if list(at) == [0] and sizes[1:] in self.shapes:
             return _Expanded(_Row(table, at[0], starts[0]))
-        return lax.expand_dims(table.read(at), list(at))
+        # JAX 0.12 would copy a chain of deferred writes into each kernel that reads it, and not vectorise those.
+        return lax.expand_dims(lax.optimization_barrier(table.read(at)), list(at))
 
     def _scatter(self, eqn: JaxprEqn, table: _Table, index: Array | _Expanded, part: Any) -> _Table | None:
         if not (axes := dense.scattered_axes(eqn)):
