@@ -1,6 +1,8 @@
 """The `jaxbandit` command. Its functions import the library late, so that `--help` is instant."""
 
+import atexit
 import enum
+import gc
 import io
 import json
 import sys
@@ -201,6 +203,9 @@ def main() -> None:
     """Exit with 0 on success, 2 for a mistake in the request, and 1 if a file cannot be read or written."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name may not fit the terminal's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Imports and traces make millions of objects that stay alive. Searching them for garbage takes a tenth of a run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         app()
     except (ValueError, TypeError, OSError) as error:

@@ -93,7 +93,7 @@ def _against_scan(name: str, title: str, scan: Entry, rounds: int, most: float |
 
 
 _LOG = _call("read_log", "", 200_000)
-_ACT_MANY = _ours("serving.act_many", Job("linear", "linucb", 1, 1_000))
+_ACT_MANY = _ours("serving.act_many", Job("linear", "linucb", 100, 1_000))
 _ROLLOUT = _call("rollout", "ucb1", 1_000)
 _STUDY = _call("offline_study", "linucb", 50_000, process="second")
 _THOMPSON_STUDY = _call("offline_study", "thompson", 50_000, process="second")

@@ -36,7 +36,11 @@ def _all_at_once(job: Job, fit: Callable[[np.ndarray, np.ndarray, np.ndarray], C
     weights, arms = random.normal(size=(ARMS, FEATURES)), np.arange(_TRAINING_ROWS) % ARMS
     past, rows = (random.normal(0, FEATURES**-0.5, (count, FEATURES)) for count in (_TRAINING_ROWS, job.rounds))
     choose, means = fit(past, arms, random.normal((past * weights[arms]).sum(1), NOISE)), rows @ weights.T
-    return Timed(lambda: choose(rows), lambda chosen: (means.max(1) - means[np.arange(len(rows)), chosen]).sum())
+
+    def run() -> Any:  # a single call is so short that waking the core would double its time
+        return [choose(rows) for _ in range(job.runs)][-1]
+
+    return Timed(run, lambda chosen: (means.max(1) - means[np.arange(len(rows)), chosen]).sum())
 
 
 def agent(job: Job) -> Timed:
