@@ -1,5 +1,6 @@
 """Decisions in a user's own Python loop, by an `Agent` and by MABWiser. Each imports only its own library."""
 
+import copy
 from collections.abc import Callable
 from typing import Any
 
@@ -37,10 +38,10 @@ def _all_at_once(job: Job, fit: Callable[[np.ndarray, np.ndarray, np.ndarray], C
     past, rows = (random.normal(0, FEATURES**-0.5, (count, FEATURES)) for count in (_TRAINING_ROWS, job.rounds))
     choose, means = fit(past, arms, random.normal((past * weights[arms]).sum(1), NOISE)), rows @ weights.T
 
-    def run() -> Any:  # a single call is so short that waking the core would double its time
-        return [choose(rows) for _ in range(job.runs)][-1]
+    def regrets(calls: list[Any]) -> np.ndarray:
+        return (means.max(1) - means[np.arange(len(rows)), calls]).sum(1)
 
-    return Timed(run, lambda chosen: (means.max(1) - means[np.arange(len(rows)), chosen]).sum())
+    return Timed(lambda: [choose(rows) for _ in range(job.runs)], regrets)
 
 
 def agent(job: Job) -> Timed:
@@ -77,7 +78,8 @@ def act_many(job: Job) -> Timed:
         past = pd.DataFrame(features, columns=names).assign(action=arms, reward=rewards)
         log = jb.data.log(past, propensity=1 / ARMS, context=names, standardize=False, constant=False)
         agent = jb.train(log, jb.learners.LinUCB(alpha=1, ridge=1))
-        return lambda rows: agent.act_many(features=rows)
+        # No reward ever comes here, so one agent would keep every round, and time the system's paging.
+        return lambda rows: copy.copy(agent).act_many(features=rows)
 
     return _all_at_once(job, fit)
 
