@@ -1,6 +1,7 @@
 """Keeping compiled programs on disk, so that another process need not compile them."""
 
 import contextlib
+import copyreg
 import functools
 import os
 import pickle
@@ -34,6 +35,12 @@ def _platform(device: jax.Device) -> str:
     return repr([where, flags, os.environ.get("XLA_FLAGS"), platform.python_version()])
 
 
+def _pickle_layout_by_name() -> None:
+    """JAX 0.12 compares an array's default layout by identity. With a copy, a loop would refuse a loaded result."""
+    if (layout := getattr(jax.typeof(0), "layout", None)) is not None and repr(layout) == "AutoLayout":
+        copyreg.pickle(type(layout), lambda _: "AutoLayout")
+
+
 def load_or_compile(
     identity: str, device: jax.Device, make: Callable[[], Sequence[Compiled]], trial: Callable[..., PyTree]
 ) -> Sequence[Compiled]:
@@ -60,5 +67,6 @@ def load_or_compile(
         # Do not save a custom call. It points into this process, at a Python function or a library that lowering set
         # up.
         if not any("custom-call" in each.executable.as_text() for each in made):
+            _pickle_layout_by_name()
             cache.write(key, pickle.dumps([serialize(each.executable) for each in made]))
     return made

@@ -70,6 +70,17 @@ def test_an_entry_serves_only_the_same_code_flags_and_processor(run, monkeypatch
         assert run() == (0, True)
 
 
+def test_the_result_of_a_loaded_program_can_start_a_loop(run, monkeypatch):
+    for compiles in (True, False):
+        monkeypatch.setattr(programs, "_cache", collections.OrderedDict())
+        ones = jnp.ones(3)
+        with compilations() as seen:
+            doubled = programs.compiled(lambda x: 2 * x, ones, owners={}, keep=True)(ones)
+        assert bool(seen) == compiles
+    assert jax.typeof(doubled) == jax.typeof(ones)
+    assert jax.lax.while_loop(lambda x: x[0] < 3, lambda x: jnp.full(3, 4.0), doubled).tolist() == [4, 4, 4]
+
+
 def test_a_second_process_compiles_nothing(tmp_path):
     code = """
 import jax, jaxbandit as jb
