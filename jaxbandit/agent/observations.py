@@ -54,8 +54,7 @@ class Observer:
         self, t: int, constant: np.ndarray | None, context: object, features: object, available: object
     ) -> tuple[int, bytes]:
         """The context of round `t`, or 0 without one, and its packed observation. Features must equal `constant`."""
-        if (given := (context is not None, features is not None, available is not None)) not in self._accepted:
-            raise ValueError(self._refusal(*given))
+        self._check_given(context, features, available)
         spec, number = self._spec, 0 if context is None else self._context("context", context)
         data = struct.pack("ii", t, number) if spec.contexts else struct.pack("i", t)
         if spec.features:
@@ -68,8 +67,7 @@ class Observer:
         self, t: int, constant: np.ndarray | None, count: int | None, context: Any, features: Any, available: Any
     ) -> Observation:
         """The observations of the rounds from `t` on, with one round for each row."""
-        if (given := (context is not None, features is not None, available is not None)) not in self._accepted:
-            raise ValueError(self._refusal(*given))
+        self._check_given(context, features, available)
         count, blank = _rows(count, context=context, features=features, available=available), self._blank
         if t + count > checks.INT32_MAX:
             raise ValueError(f"an agent plays fewer than {checks.INT32_MAX:,} rounds, so it cannot add {count:,} rows")
@@ -82,6 +80,10 @@ class Observer:
             blank.features if features is None else self._features(features, rows, constant),
             None if available is None else self._available(available, rows),
         )
+
+    def _check_given(self, context: object, features: object, available: object) -> None:
+        if (given := (context is not None, features is not None, available is not None)) not in self._accepted:
+            raise ValueError(self._refusal(*given))
 
     def _refusal(self, *given: bool) -> str:
         for (name, field), is_given in zip(_FIELDS.items(), given, strict=True):

@@ -11,8 +11,9 @@ import numpy as np
 from jax import Array, lax
 from numpy.typing import DTypeLike
 
+from jaxbandit.backend.devices import VECTOR_SIZE
+
 BLOCK, LONGEST = 8, 12
-_LANES = 16  # the number of floats in the widest vector register
 
 COMBINE: dict[str, Callable[[Array, Array], Array]] = {
     "reduce_sum": jnp.add,
@@ -52,11 +53,11 @@ def in_blocks(name: str, reduce: Callable[..., Array], arrays: Sequence[Array], 
 def is_row_product(dimensions: lax.DotDimensionNumbers, matrix: Sequence[int], vector: Sequence[int]) -> bool:
     """Whether `row_product` suits a matrix product of factors with these shapes."""
     along_rows = dimensions == (((len(matrix) - 1,), (0,)), ((), ())) and len(matrix) > len(vector) == 1
-    return along_rows and 2 * _LANES <= vector[0] <= LONGEST * _LANES
+    return along_rows and 2 * VECTOR_SIZE <= vector[0] <= LONGEST * VECTOR_SIZE
 
 
 def row_product(matrix: Array, vector: Array) -> Array:
     """`matrix @ vector`, for a batch with the runs first. JAX 0.12 would add each row's terms one at a time."""
     terms = matrix * lax.broadcast(vector, matrix.shape[:-1])
-    *parts, rest = jnp.split(terms, list(range(_LANES, len(vector) + 1, _LANES)), axis=-1)
+    *parts, rest = jnp.split(terms, list(range(VECTOR_SIZE, len(vector) + 1, VECTOR_SIZE)), axis=-1)
     return lax.optimization_barrier(sum(parts[1:], parts[0])).sum(axis=-1) + rest.sum(axis=-1)

@@ -5,6 +5,9 @@ from typing import NamedTuple
 
 import jax
 
+VECTOR_SIZE = 16
+"""The number of floats in the widest vector register of a CPU."""
+
 WIDE_BYTES = 2**19
 """The bytes of state that one core of a CPU processes in the time that a GPU needs to launch the kernels of a round.
 

@@ -15,10 +15,12 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax._src.random.core import _gamma_one
 
+from jaxbandit.engine.keys import PHILOX, THREEFRY
+
 if TYPE_CHECKING:
     from jax.extend.core import JaxprEqn
 
-HASH = "philox4x32"
+HASH = PHILOX
 """The name of the generator, which is also the name of its elementwise primitive."""
 
 # The polynomials of Giles (2012), "Approximating the erfinv function", with the highest power first. XLA uses them too.
@@ -33,7 +35,7 @@ def rewrite(eqn: JaxprEqn, loops: bool) -> Callable[..., Array] | None:
     name = eqn.primitive.name
     if name == "random_gamma" and loops and eqn.outvars[0].aval.size and "log_space" in eqn.params:
         # A batch of "rbg" keys draws from its first key alone. Once that run left the loop, the others never would.
-        own_keys = eqn.invars[0].aval.dtype._impl.name in (HASH, "threefry2x32")
+        own_keys = eqn.invars[0].aval.dtype._impl.name in (PHILOX, THREEFRY)
         return functools.partial(_gammas, eqn.params.get("log_space")) if own_keys else None
     if name == "erf_inv" and loops and eqn.outvars[0].aval.dtype == jnp.float32:
         return _erf_inv

@@ -69,10 +69,8 @@ def _offer(learner: Learner, spec: Spec, rows: Rows, run: Run, state: State, t: 
     return _Offer(place, move._replace(reward=row.reward), move.action == row.action, fault)
 
 
-def _learn_if(kept: Array, learner: Learner, spec: Spec, state: State, move: Feedback) -> State:
-    if type(learner) is PerContext:  # JAX drops a write past the last context, so the tables need no mask
-        obs = move.obs._replace(context=jnp.where(kept, move.obs.context, spec.contexts))
-        return rounds.learn(learner, state, move._replace(obs=obs))
+@jax.named_scope(rounds.ROUND)  # so that the engine sees the choice, and writes only the row that changes
+def _learn_if(kept: Array, learner: Learner, state: State, move: Feedback) -> State:
     return jax.tree.map(functools.partial(jnp.where, kept), rounds.learn(learner, state, move), state)
 
 
@@ -87,9 +85,8 @@ def by_row(learner: Learner, spec: Spec, rows: Rows, run: Run, carry: Carry, pla
     _, move, matches, fault = _offer(learner, spec, rows, run, carry.state, carry.played + 1, place)
     going = (place < run.length) & (carry.played < run.horizon)
     kept = going & matches
-    return *_moved(run, carry, _learn_if(kept, learner, spec, carry.state, move), place, kept), jnp.where(
-        going, fault, 0
-    )
+    state = _learn_if(kept, learner, carry.state, move)
+    return *_moved(run, carry, state, place, kept), jnp.where(going, fault, 0)
 
 
 def by_round(learner: Learner, spec: Spec, rows: Rows, run: Run, carry: Carry, played: Array) -> _Progress:

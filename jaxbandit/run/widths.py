@@ -7,10 +7,9 @@ is already compiled.
 import math
 from typing import NamedTuple
 
-from jaxbandit.backend.devices import Hardware
+from jaxbandit.backend.devices import VECTOR_SIZE, Hardware
 from jaxbandit.engine import memory
 
-_VECTOR_SIZE = 16  # the number of floats in the widest vector register
 _FEWEST_PADDED = 5  # with fewer runs than this, padding them to a whole register is no faster
 # Processing this many bytes of state, summed over the rounds, takes about as long as a compilation.
 _CHEAP_PADDING = 2**29
@@ -47,7 +46,7 @@ def _widest(run: Footprint, workers: int, hardware: Hardware, on_cpu: int) -> in
         on_device = hardware.memory / 2 / run.peak if hardware.memory else math.inf
         return max(1, int(min(2**17, on_device, memory.budget() / workers / run.kept)))
     # The arrays should fit in the cache, but there must be enough runs to fill the vector registers.
-    cached = max(2 * _VECTOR_SIZE, min(2**19 / max(run.vectorised, 1), 2**23 / run.kept))
+    cached = max(2 * VECTOR_SIZE, min(2**19 / max(run.vectorised, 1), 2**23 / run.kept))
     return max(1, int(min(on_cpu, cached, _CPU_BYTES / run.kept, memory.budget() / workers / run.peak)))
 
 
@@ -55,7 +54,7 @@ def _standard(runs: int, platform: str, on_cpu: int) -> int:
     """Choose one of a few widths, so that calls with different numbers of runs can share a compilation."""
     if platform != "cpu":
         return 4 ** max(4, math.ceil(math.log(runs, 4)))
-    return _VECTOR_SIZE if runs <= _VECTOR_SIZE else 64 if runs <= 2048 else on_cpu
+    return VECTOR_SIZE if runs <= VECTOR_SIZE else 64 if runs <= 2048 else on_cpu
 
 
 def width(runs: int, horizon: int | None, run: Footprint, workers: int, hardware: Hardware, pad: bool = True) -> int:
@@ -78,7 +77,7 @@ def width(runs: int, horizon: int | None, run: Footprint, workers: int, hardware
     padding = turns(standard) * standard - runs / workers
     if padding * (work + run.kept) <= _CHEAP_PADDING:
         return standard
-    if widest >= _VECTOR_SIZE:
-        widest -= widest % _VECTOR_SIZE
+    if widest >= VECTOR_SIZE:
+        widest -= widest % VECTOR_SIZE
     share = math.ceil(runs / (workers * turns(widest)))
-    return min(widest, share + -share % _VECTOR_SIZE) if share % _VECTOR_SIZE >= _FEWEST_PADDED else share
+    return min(widest, share + -share % VECTOR_SIZE) if share % VECTOR_SIZE >= _FEWEST_PADDED else share
